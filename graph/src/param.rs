@@ -88,6 +88,10 @@ pub struct ParamSpec {
     pub gizmo: Option<Gizmo>,
     /// Whether an expression for it may use `index`, the number of a copy.
     pub per_copy: bool,
+    /// Whether its expression may use `position`.
+    pub per_place: bool,
+    /// Its default in release 0.1.0, if that has been changed for old projects too. Keys leave that value out, as they did then.
+    pub former_default: Option<Value>,
     /// It acts only while that parameter has that value.
     pub only_if: Option<(&'static str, Value)>,
     /// For a path that stands for a [sequence](crate::Sequence): the parameter that is added to its files' numbers.
@@ -113,6 +117,8 @@ impl ParamSpec {
             is_resolution: false,
             gizmo: None,
             per_copy: false,
+            per_place: false,
+            former_default: None,
             only_if: None,
             shift: None,
         }
@@ -210,6 +216,14 @@ impl ParamSpec {
 
     pub fn per_copy(self) -> Self {
         Self { per_copy: true, ..self }
+    }
+
+    pub fn formerly(self, default: Value) -> Self {
+        Self { former_default: Some(default), ..self }
+    }
+
+    pub fn per_place(self) -> Self {
+        Self { per_place: true, ..self }
     }
 
     /// For a parameter that acts only while the choice `other` is `choice`.

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use crate::diagnostic::Diagnostic;
-use crate::expression::Term;
+use crate::expression::{Instance, Term};
 use crate::param::ParamSpec;
 use crate::value::Value;
 
 /// Frames may be fractional. A value that its parameter cannot take is an error that names node and frame.
 #[derive(Clone, Debug)]
 pub struct Signal {
+    /// Whether the project gives it, even at its default.
+    pub(crate) is_written: bool,
     pub(crate) term: Arc<Term>,
     pub(crate) spec: Arc<ParamSpec>,
     pub(crate) node: Arc<str>,
@@ -17,7 +19,7 @@ pub struct Signal {
 
 impl Signal {
     pub fn is_animated(&self) -> bool {
-        !self.term.is_constant() && !self.spec.per_copy
+        !self.term.is_constant() && !self.spec.per_copy && !self.spec.per_place
     }
 
     pub fn at(&self, frame: f64) -> Result<Value, Diagnostic> {
@@ -29,10 +31,23 @@ impl Signal {
 
     /// The value of a [per-copy](ParamSpec::per_copy) parameter for one copy.
     pub fn for_copy(&self, index: usize) -> Result<Value, Diagnostic> {
-        let value = self.term.for_copy(0.0, index as f64).and_then(|value| self.spec.accept(value));
+        let value = self
+            .term
+            .for_instance(0.0, Instance { index: index as f64, ..Instance::default() })
+            .and_then(|value| self.spec.accept(value));
         value.map_err(|why| {
             Diagnostic::error(format!("for copy {index}: {why}")).on_node(&self.node).on_field(self.spec.name)
         })
+    }
+
+    /// The value of a [per-place](ParamSpec::per_place) number at one point, if it has one there.
+    pub fn at_place(&self, position: [f64; 3]) -> Option<f64> {
+        let value = self.term.for_instance(0.0, Instance { position, ..Instance::default() });
+        if let Ok(Value::Number(number)) = value.and_then(|value| self.spec.accept(value)) {
+            Some(number)
+        } else {
+            None
+        }
     }
 
     pub fn number(&self, frame: f64) -> Result<f64, Diagnostic> {

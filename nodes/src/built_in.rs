@@ -12,6 +12,7 @@ pub const FILES: &[(&str, &[u8])] = embedded![
     "bucket.ron",
     "card.ron",
     "chain.ron",
+    "chimney.ron",
     "debris.ron",
     "dominoes.ron",
     "duck.ron",

@@ -108,8 +108,14 @@ pub fn particle_stepping(liquid: &ParticleLiquid) -> Demand {
 
 /// One step of smoke. Its frames come back whole.
 pub fn smoke_stepping(smoke: &Smoke) -> Demand {
+    let smoke = &smoke.likely_grid();
     let cells = smoke.cell_count();
-    let work = cells * if matches!(smoke.method, Method::Leapfrog { .. }) { 4.0 } else { 1.0 };
+    let work = cells
+        * match smoke.method {
+            Method::Leapfrog { .. } => 4.0,
+            Method::Reflection => 2.0,
+            _ => 1.0,
+        };
     Demand {
         workload: Workload::Smoke.name(),
         items: work,

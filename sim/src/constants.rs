@@ -214,6 +214,12 @@ constants! {
     /// A little under the ball that has a particle's volume, since those look too heavy.
     DROPLET_RADIUS = 0.27;
 
+    /// Less smoke, heat or fuel than this is none. Fronts then end, and the clear gas beyond them costs little.
+    LEAST_CONCENTRATION = 1e-10;
+    /// In cells. A gas sees bodies grown by this, so that a surface along a face closes it whichever way rounding goes.
+    GAS_SURFACE_BIAS = 1e-3;
+    /// In cells. A face's diagonal is shorter, so a body cuts no face whose first corner is this far from it.
+    GAS_CUT_REACH = 1.5;
     /// A flow map that has drawn a length out to more than this many times is not trusted.
     TRUSTED_STRETCH = 4.0;
     /// In m²/kg. Gas takes on half of a wind's speed while that passes it by about a quarter of a metre.

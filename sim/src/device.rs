@@ -29,8 +29,8 @@ pub use crate::walls::{Side, WallCell, WallLister};
 pub mod smoke {
     pub use crate::smoke::cpu::Cpu;
     pub use crate::smoke::kernels::{
-        Advection, BodyTerms, Characteristics, CutFace, JacobianEntry, Kernels, MAP_ENTRY_LENGTH, Order,
-        PressureSolution, PressureSystem, Stamp, VelocityNorms,
+        Advection, BodyTerms, Characteristics, CutFace, Cutter, JacobianEntry, Kernels, MAP_ENTRY_LENGTH,
+        MappedScalar, Order, PressureSolution, PressureSystem, Stamp, Sums, Sweep, VelocityNorms,
     };
     pub use crate::smoke::lattice::{GhostRule, Kind, Lattice};
 }

@@ -19,6 +19,10 @@ fn is_endless(fluid: &dyn Fluid) -> bool {
     !fluid.extent().max.is_finite()
 }
 
+fn has_tank(fluid: &dyn Fluid) -> bool {
+    fluid.enclosure().is_some() || fluid.carried_tank().is_some()
+}
+
 fn reason_against(first: &dyn Fluid, second: &dyn Fluid, is_kept_apart: bool) -> Option<&'static str> {
     if first.is_flat() != second.is_flat() {
         return Some(
@@ -36,6 +40,15 @@ fn reason_against(first: &dyn Fluid, second: &dyn Fluid, is_kept_apart: bool) ->
             "they can reach the same space, where two liquid solvers would pass through each other. Give them tanks \
              that lie apart, or use one solver with several materials",
         ),
+        (Phase::Liquid, Phase::Gas) | (Phase::Gas, Phase::Liquid)
+            if !has_tank(first)
+                && !has_tank(second)
+                && first.field_request().or(second.field_request()).is_some() =>
+        {
+            Some(
+                "neither has a tank, so there is no end to the space in which they may meet. Give one of them a tank",
+            )
+        }
         (Phase::Gas, Phase::Gas) if overlap => Some(
             "their tanks overlap, where two gases would pass through each other. Give them tanks that lie apart, or \
              use one solver with several materials",

@@ -193,6 +193,11 @@ impl Table {
         self.0.iter().map(|row| (row["time"], row[probe])).collect()
     }
 
+    /// The frames from a `time` on.
+    pub fn since(&self, time: f64) -> Self {
+        Self(self.0.iter().filter(|row| row["time"] >= time).cloned().collect())
+    }
+
     pub fn at(&self, probe: &str, time: f64) -> f64 {
         interpolated(&self.series(probe), time)
     }

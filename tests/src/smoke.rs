@@ -4,10 +4,10 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 
 use flotsam_graph::{Diagnostic, Document};
 
-use crate::liquids::Trial;
+use crate::liquids::{Trial, period};
 use crate::{Run, Table, in_repository, resources};
 
-pub const SMOKE_METHODS: [&str; 6] = ["stable", "maccormack", "impulse", "nfm", "pfm", "lfm"];
+pub const SMOKE_METHODS: [&str; 7] = ["stable", "maccormack", "reflection", "impulse", "nfm", "pfm", "lfm"];
 
 impl Trial {
     /// The steady cavity's velocity across a centre line, at some places along it. Axis 0 is `u` on the upright line.
@@ -42,11 +42,6 @@ impl Trial {
         let [x, y] = [("centre_x", 10.0), ("centre_y", 5.0)].map(error);
         Ok(x.hypot(y))
     }
-
-    /// The cylinder's speed as it ends its fall.
-    pub fn settling(self, reset_steps: f64) -> Result<f64, Diagnostic> {
-        Ok(-self.table("cylinder", &[("reset_steps", reset_steps)])?.mean_from("speed", 2.5))
-    }
 }
 
 pub fn energy_kept(table: &Table) -> f64 {
@@ -61,4 +56,18 @@ pub fn lifetime(table: &Table) -> f64 {
         .take_while(|(_, count)| *count >= 4.0)
         .last()
         .map_or(0.0, |(time, _)| time)
+}
+
+/// The peak drag coefficient and the Strouhal number in `cylinder.ron`, once its wake has settled.
+pub fn shedding(table: &Table) -> [f64; 2] {
+    /// In seconds: when the wake has settled, and the time in which the gas passes one diameter.
+    const SETTLED: f64 = 6.0;
+    const PASSAGE: f64 = 0.1;
+    let settled = table.since(SETTLED);
+    [settled.most("drag"), PASSAGE / period(&settled, "lift")]
+}
+
+/// The mean speed of the ring in `ring.ron`.
+pub fn ring_speed(table: &Table) -> f64 {
+    table.series("place").last().map_or(f64::NAN, |(time, place)| place / time)
 }

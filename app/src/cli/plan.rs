@@ -36,7 +36,7 @@ pub(super) fn run(project: &ProjectArgs, measure: bool, terminal: &mut Terminal)
     );
     if pipeline.growth > 0 {
         text += &format!(
-            "The liquid gains {} of it as it spreads and as inflows add to it.\n",
+            "The fluid gains {} of it as it spreads and as inflows add to it.\n",
             units::bytes(pipeline.growth)
         );
     }

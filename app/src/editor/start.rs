@@ -15,7 +15,7 @@ macro_rules! examples {
 const EXAMPLES: &[(&str, &[u8])] = examples![
     "duck", "mill", "bridge", "storm", "flood", "boat", "honey", "bucket", "debris", "washout", "ice", "oil",
     "plume", "torch", "ink", "rings", "pinwheel", "card", "chain", "dominoes", "ducks", "sailing", "rocket",
-    "bottle", "swamped", "winch",
+    "bottle", "swamped", "winch", "chimney",
 ];
 const THUMBNAIL: [u32; 2] = [144, 81];
 

@@ -28,14 +28,14 @@ impl RunId {
         Self { key: Key::of(|hasher| hasher.bytes(recipe)), maker: "derived".into() }
     }
 
-    /// In a maker's name, this comes before the clock of the simulation's animated files.
-    pub const CLOCK: &str = "-clock";
+    /// In a maker's name, this comes before the simulation's variant.
+    pub const VARIANT: &str = "-variant";
 
-    /// Whether `maker` has made the same shot, and not one whose imported animation is on other frames.
+    /// Whether `maker` has made the same shot, and not another variant of it.
     pub(super) fn is_same_shot_as(&self, maker: &str) -> bool {
         let [ours, theirs] =
-            [&self.maker, maker].map(|name| name.split_once(Self::CLOCK)?.1.split('-').next());
-        clocks_agree(ours, theirs)
+            [&self.maker, maker].map(|name| name.split_once(Self::VARIANT)?.1.split('-').next());
+        variants_agree(ours, theirs)
     }
 
     /// The key in memory, which tells this maker's frame from another's of the same `key`.
@@ -44,8 +44,8 @@ impl RunId {
     }
 }
 
-/// Release 0.1.0 recorded no clock, so its bakes agree with any.
-pub(crate) fn clocks_agree<T: PartialEq>(ours: Option<T>, theirs: Option<T>) -> bool {
+/// Release 0.1.0 recorded no variant, so its bakes agree with any.
+pub(crate) fn variants_agree<T: PartialEq>(ours: Option<T>, theirs: Option<T>) -> bool {
     ours.zip(theirs).is_none_or(|(ours, theirs)| ours == theirs)
 }
 

@@ -16,7 +16,7 @@ use disk::Disk;
 use memory::Memory;
 
 pub use address::Retention;
-pub(crate) use address::{Content, RunId, branch_origin, clocks_agree};
+pub(crate) use address::{Content, RunId, branch_origin, variants_agree};
 pub use folders::Folders;
 pub(crate) use record::Header;
 pub use record::Record;

@@ -7,7 +7,7 @@ use std::sync::PoisonError;
 
 use super::{Plan, Task};
 use crate::input_file::KnownClip;
-use crate::key::Key;
+use crate::key::{Hasher, Key};
 use crate::timeline::Timeline;
 
 impl Task {
@@ -34,10 +34,27 @@ impl Task {
 }
 
 impl Plan {
-    /// The joint clock of all the animated files that any of `simulations` needs, if there are any.
-    pub(crate) fn clock(&self, simulations: &[usize]) -> Option<Key> {
-        let members = simulations.iter().flat_map(|&simulation| self.upstream(simulation));
-        let clocks: Vec<Key> = members.filter_map(|task| self.tasks[task].clock(self.timeline)).collect();
-        (!clocks.is_empty()).then(|| Key::of(|hasher| clocks.iter().for_each(|clock| hasher.bytes(&clock.0))))
+    /// What the keys of `simulations` leave out because release 0.1.0 did, if there is anything: the clocks of animated files,
+    /// and which parameters have their [former defaults](crate::ParamSpec::former_default).
+    pub(crate) fn variant(&self, simulations: &[usize]) -> Option<Key> {
+        let members: Vec<&Task> = simulations
+            .iter()
+            .flat_map(|&simulation| self.upstream(simulation))
+            .map(|task| &self.tasks[task])
+            .collect();
+        let clocks: Vec<Key> = members.iter().filter_map(|task| task.clock(self.timeline)).collect();
+        let renewed = members
+            .iter()
+            .flat_map(|task| &task.signals)
+            .filter(|signal| signal.spec.former_default.is_some());
+        let are_former: Vec<bool> = renewed
+            .map(|signal| signal.at(self.timeline.start.into()).ok() == signal.spec.former_default)
+            .collect();
+        let hash = |hasher: &mut Hasher| {
+            clocks.iter().for_each(|clock| hasher.bytes(&clock.0));
+            let former = (0u64..).zip(&are_former).filter(|(_, is_former)| **is_former);
+            former.for_each(|(number, _)| hasher.bytes(&number.to_le_bytes()));
+        };
+        (!clocks.is_empty() || !are_former.is_empty()).then(|| Key::of(hash))
     }
 }

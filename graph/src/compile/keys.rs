@@ -34,7 +34,7 @@ impl Hasher {
         }
     }
 
-    /// Hashes the expression of a per-copy parameter, which cannot change over time.
+    /// Hashes the expression of a per-copy or per-place parameter, which cannot change over time.
     fn term(&mut self, term: &Term) {
         match term {
             Term::Constant(value) => self.value(Some(value)),
@@ -113,9 +113,10 @@ impl KeyChain {
                     |spec: &ParamSpec| !matches!(spec.kind, Kind::Path(_)) && spec.name != ParamSpec::DEVICE;
                 for signal in task.signals.iter().filter(|signal| is_keyed(&signal.spec)) {
                     let value = signal.at(start).ok();
-                    if signal.spec.per_copy && !signal.term.is_constant() {
+                    let unkeyed = signal.spec.former_default.as_ref().unwrap_or(&signal.spec.default);
+                    if (signal.spec.per_copy || signal.spec.per_place) && !signal.term.is_constant() {
                         fields.push((signal.spec.name, Key::of(|hasher| hasher.term(&signal.term))));
-                    } else if value.as_ref() != Some(&signal.spec.default) {
+                    } else if signal.is_written && value.as_ref() != Some(unkeyed) {
                         fields.push((signal.spec.name, Key::of(|hasher| hasher.value(value.as_ref()))));
                         if signal.spec.unit == ParamSpec::FRAME {
                             fields.push(("start", Key::of(|hasher| hasher.number(start))));

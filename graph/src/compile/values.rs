@@ -134,7 +134,10 @@ fn node_signals(
     let mut signals = Vec::new();
     for spec in &descriptor.params {
         match scope.checked(node.params.get(spec.name), spec, start) {
-            Ok(term) => signals.push(Signal { term, spec: spec.clone(), node: owner.clone() }),
+            Ok(term) => {
+                let is_written = node.params.contains_key(spec.name);
+                signals.push(Signal { is_written, term, spec: spec.clone(), node: owner.clone() });
+            }
             Err(why) => found.push(Diagnostic::error(why).on_field(spec.name)),
         }
     }
@@ -186,6 +189,11 @@ impl<'a> Scope<'a> {
             Param::Expr(source) if spec.per_copy && self.find("index").is_none() => {
                 parse(source, &mut |name| {
                     if name == "index" { Ok(Arc::new(Term::Index)) } else { self.lookup(name) }
+                })?
+            }
+            Param::Expr(source) if spec.per_place && self.find("position").is_none() => {
+                parse(source, &mut |name| {
+                    if name == "position" { Ok(Arc::new(Term::Position)) } else { self.lookup(name) }
                 })?
             }
             _ => self.term(param)?,

@@ -5,7 +5,7 @@ mod parse;
 mod term;
 
 pub(crate) use parse::parse;
-pub(crate) use term::Term;
+pub(crate) use term::{Instance, Term};
 
 /// `source` with each name that `replace` gives a text for replaced by that.
 pub(crate) fn substitute(source: &str, mut replace: impl FnMut(&str) -> Option<String>) -> String {

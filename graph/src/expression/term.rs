@@ -16,12 +16,21 @@ pub(crate) enum Term {
     Frame,
     /// The number of a copy, in a parameter that is worked out for each copy.
     Index,
+    /// A point, in a parameter that is worked out for each place.
+    Position,
     Curve(Vec<Keyframe>),
     Call {
         function: &'static str,
         arguments: Vec<Arc<Term>>,
         cost: usize,
     },
+}
+
+/// The copy or the place that a term is worked out for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Instance {
+    pub index: f64,
+    pub position: [f64; 3],
 }
 
 impl Term {
@@ -56,19 +65,20 @@ impl Term {
 
     pub fn reads_frame(&self) -> bool {
         match self {
-            Self::Constant(_) | Self::Index => false,
+            Self::Constant(_) | Self::Index | Self::Position => false,
             Self::Frame | Self::Curve(_) => true,
             Self::Call { arguments, .. } => arguments.iter().any(|argument| argument.reads_frame()),
         }
     }
 
     pub fn at(&self, frame: f64) -> Result<Value, String> {
-        self.for_copy(frame, 0.0)
+        self.for_instance(frame, Instance::default())
     }
 
-    pub fn for_copy(&self, frame: f64, index: f64) -> Result<Value, String> {
+    pub fn for_instance(&self, frame: f64, instance: Instance) -> Result<Value, String> {
         match self {
-            Self::Index => Ok(Value::Number(index)),
+            Self::Index => Ok(Value::Number(instance.index)),
+            Self::Position => Ok(Value::Vector(instance.position)),
             Self::Constant(value) => Ok(value.clone()),
             Self::Frame => Ok(Value::Number(frame)),
             Self::Curve(keys) => Ok(curve::value_at(keys, frame)),
@@ -76,7 +86,7 @@ impl Term {
                 function,
                 &arguments
                     .iter()
-                    .map(|argument| argument.for_copy(frame, index))
+                    .map(|argument| argument.for_instance(frame, instance))
                     .collect::<Result<Vec<_>, _>>()?,
             ),
         }

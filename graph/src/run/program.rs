@@ -345,6 +345,11 @@ impl Program {
         [&provenance.primary, provenance.latest()].map(|maker| (maker.run.key, maker.run.maker.clone()))
     }
 
+    /// A hash of what tells apart simulations whose keys are the same, if anything does.
+    pub fn variant(&self, simulation: usize) -> Option<String> {
+        self.plan().variant(&[simulation]).map(|variant| variant.to_string())
+    }
+
     pub(crate) fn frame_key(&self, simulation: usize, frame: i32) -> Key {
         self.provenance(simulation).chain.key(frame)
     }

@@ -35,7 +35,7 @@ pub(super) struct Provenance {
     pub chain: KeyChain,
     /// The maker on the device that the simulation was placed on.
     pub primary: Maker,
-    /// The end of its makers' names: the nodes' versions, and the clock of any animated files.
+    /// The end of its makers' names: the nodes' versions, and any [variant](Plan::variant).
     revision: String,
     /// Shared with later programs for as long as the simulation is the same.
     branch: Arc<OnceLock<Branch>>,
@@ -53,8 +53,9 @@ impl Provenance {
         let chain = KeyChain::new(plan, task);
         let versions: u32 =
             chain.members.iter().map(|&member| plan.tasks[member].descriptor.version - 1).sum();
-        let clock = plan.clock(&[task]).map(|clock| format!("{}{:.12}", RunId::CLOCK, clock.to_string()));
-        let revision = format!("r{versions}{}", clock.unwrap_or_default());
+        let variant =
+            plan.variant(&[task]).map(|variant| format!("{}{:.12}", RunId::VARIANT, variant.to_string()));
+        let revision = format!("r{versions}{}", variant.unwrap_or_default());
         Self {
             primary: maker(simulation, chain.run(), &revision),
             chain,

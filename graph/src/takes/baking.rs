@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::take::clock_of;
+use super::take::variant_of;
 use super::{BUSY, RECORD, Take, Takes, cannot_write, checked_name, name_clashes};
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
@@ -64,7 +64,7 @@ impl Takes {
             seconds: None,
             chains: simulations.iter().map(chain).collect(),
             makers: simulations.iter().map(|&simulation| program.makers(simulation)[0].clone()).collect(),
-            clock: clock_of(program),
+            variant: variant_of(program),
         };
         let _lock = self.lock()?;
         let known = self.list().0;

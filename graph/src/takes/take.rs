@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::cache::{branch_origin, clocks_agree};
+use crate::cache::{branch_origin, variants_agree};
 use crate::descriptor::Role;
 use crate::key::Key;
 use crate::run::Program;
@@ -32,9 +32,9 @@ pub struct Take {
     /// Each run, with who made its frames. Another maker's bake has the same keys and other frames, so it is another take.
     #[serde(default)]
     pub(super) makers: Vec<(Key, String)>,
-    /// The clock of the animated files that the simulations need, which the frames' keys leave out.
+    /// The simulations' variant, which the frames' keys leave out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) clock: Option<Key>,
+    pub(super) variant: Option<Key>,
 }
 
 /// Release 0.1.0 recorded no makers. The names of its own all start with this.
@@ -80,7 +80,7 @@ impl Take {
     /// How many of its frames, from the first on, are those that `program` would make.
     pub fn shared_with(&self, program: &Program) -> usize {
         let start = program.plan().timeline.start;
-        if !clocks_agree(self.clock, clock_of(program)) {
+        if !variants_agree(self.variant, variant_of(program)) {
             return 0;
         }
         let of = |simulation: usize| {
@@ -93,12 +93,12 @@ impl Take {
     }
 
     pub(super) fn starts_with(&self, other: &Self) -> bool {
-        clocks_agree(self.clock, other.clock)
+        variants_agree(self.variant, other.variant)
             && self.is_made_as(other)
             && other.chains.iter().all(|theirs| self.chains.iter().any(|ours| ours.starts_with(theirs)))
     }
 }
 
-pub(super) fn clock_of(program: &Program) -> Option<Key> {
-    program.plan().clock(&program.plan().with_role(Role::Simulation))
+pub(super) fn variant_of(program: &Program) -> Option<Key> {
+    program.plan().variant(&program.plan().with_role(Role::Simulation))
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ManyInput, Operation, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ManyInput, Operation, ParamSpec, Value};
 use flotsam_sim::rigid::{Body, Collider, Motion};
 use glam::Vec3;
 
@@ -186,7 +186,7 @@ pub fn descriptor() -> Descriptor {
             "sleep",
             true,
             "Skips the body while it and all that it touches are at rest. A touch, a force or a fluid wakes it.",
-        )
+        ).formerly(Value::Bool(false))
         .advanced(),
     ))
     .param(dynamic(

@@ -40,11 +40,13 @@ struct SmokeSampler<'a> {
 impl SmokeSampler<'_> {
     /// The first voxel of each block that has any of the smoke's cells.
     fn blocks(&self) -> Vec<IVec3> {
-        let counts = (self.smoke.cells() + Grid::BLOCK_SIDE - 1) / Grid::BLOCK_SIDE;
+        let (first, last) = self.smoke.gridded_cells();
+        let first = first / Grid::BLOCK_SIDE;
+        let counts = last / Grid::BLOCK_SIDE - first + 1;
         let block = |index: i32| {
             IVec3::new(index % counts.x, index / counts.x % counts.y, index / (counts.x * counts.y))
         };
-        (0..counts.element_product()).map(|index| Grid::BLOCK_SIDE * block(index)).collect()
+        (0..counts.element_product()).map(|index| Grid::BLOCK_SIDE * (first + block(index))).collect()
     }
 
     fn grid<const N: usize>(

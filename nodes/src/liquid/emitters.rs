@@ -58,7 +58,10 @@ pub fn inflow_descriptor() -> Descriptor {
         speed; it stops when the tank is full. Smoke with no velocity is just kept up there.";
     let shape = "It may be animated, and may stick out of a wall or a body.";
     let velocity = ParamSpec::vector("velocity", [0.0, -1.0, 0.0], "m/s", ALONG_OWN_AXES).animated();
-    running(Source::descriptor("inflow", "Inflow", inflow, help, Some(shape)).param(velocity))
+    let profile = "What the velocity of smoke is multiplied by. An expression may use `position`, which is a \
+        point of the shape in the world, as that stands on the first frame.";
+    let profile = ParamSpec::number("profile", 1.0, "", profile).per_place().advanced();
+    running(Source::descriptor("inflow", "Inflow", inflow, help, Some(shape)).param(velocity).param(profile))
 }
 
 pub fn drain_descriptor() -> Descriptor {
@@ -95,7 +98,14 @@ fn fill_level(context: &Context) -> Result<Source, Diagnostic> {
 }
 
 fn inflow(context: &Context) -> Result<Source, Diagnostic> {
-    let (placed, emitter) = shaped(context, context.vec3("velocity"))?;
+    let (placed, mut emitter) = shaped(context, context.vec3("velocity"))?;
+    if context.is_set("profile") {
+        let profile = context.signal("profile");
+        let at = move |point: Vec3| {
+            profile.at_place(point.as_dvec3().into()).map_or(f32::NAN, |share| share as f32)
+        };
+        emitter.profile = Some(Arc::new(at));
+    }
     let stream = Stream {
         mount: Track::of_shape(context, placed, parent::wired(context)?.as_deref())?,
         velocity: Some(context.signal("velocity")),

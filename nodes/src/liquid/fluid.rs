@@ -187,6 +187,13 @@ impl Contents {
             .check(context.memory_budget)
             .map_err(|error| Diagnostic::error(error.to_string()).on_field(field))?;
         let (inflows, fills) = split(context.inputs(inputs::EMITTERS));
+        for inflow in inflows.iter().filter(|inflow| inflow.emitter.profile.is_some()) {
+            context.warn(
+                Diagnostic::warning("this has no effect on a liquid")
+                    .on_field("profile")
+                    .on_node(&inflow.node),
+            );
+        }
         let looks = self.described.iter().map(|material| material.look).collect();
         Ok(Medium { fills, inflows, looks, ..Medium::new(context, liquid) })
     }

@@ -84,7 +84,7 @@ impl SmokeShading {
         let tank = smoke.bounds();
         let is_flat = smoke.cells().z == 1;
         let cell_size = tank.size() / smoke.cells().as_vec3();
-        let default_depth = tank.size().max_element() / TANK_OPTICAL_DEPTH;
+        let default_depth = smoke.span().max_element() / TANK_OPTICAL_DEPTH;
         let path = if is_flat { SHEET_THICKNESS * default_depth } else { cell_size.x };
         let depth_per_smoke = path / self.depth.unwrap_or(default_depth);
         let glow = self.glow * if is_flat { 1.0 } else { GLOW_PER_DEPTH * path / default_depth };
@@ -132,7 +132,7 @@ fn incandescence(kelvin: f32) -> Vec3 {
 pub(super) fn tracer_prop(smoke: &SmokeFrame) -> Option<Prop> {
     let tank = smoke.bounds();
     let is_flat = smoke.cells().z == 1;
-    let radius = TRACER_RADIUS * tank.size().length();
+    let radius = TRACER_RADIUS * smoke.span().length();
     let inside = tank.grown(-1e-5 * tank.size().min_element());
     let octahedron = Mesh::octahedron();
     let mut mesh = Mesh::default();

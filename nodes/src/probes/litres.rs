@@ -1,15 +1,16 @@
-//! Probes that account for the liquid.
+//! Probes that account for a fluid.
 
 use std::sync::atomic::AtomicBool;
 
 use flotsam_graph::{Choice, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_sim::smoke::{Quantity, SmokeFrame};
 
 use super::{carried_probe, check_parent, fluid_probe, motion, probes};
 use crate::geometry::Shapes;
 use crate::graphics::diagnose;
-use crate::inputs;
 use crate::parent::{self, Track};
-use crate::simulation::{FluidFrame, Matter, Simulated, readers};
+use crate::simulation::{FluidFrame, Matter, Setup, Simulated, readers};
+use crate::{inputs, warn_unused};
 
 const IS_INSIDE: Choice<bool> = Choice::new("side", &[("inside", true), ("outside", false)]);
 
@@ -33,9 +34,14 @@ const ENTRY: Choice<Entry> = Choice::new(
     ],
 );
 
+const CARRIED: Choice<Quantity> =
+    Choice::new("of", &[("smoke", Quantity::Smoke), ("heat", Quantity::Heat), ("fuel", Quantity::Fuel)]);
+
 pub fn ledger_descriptor() -> Descriptor {
     let help = "By fills and inflows; taken by drains; gone through open sides; the space that the rest \
         takes up; and what that is short of, which is the solver's error.";
+    let carried = "What is counted in a gas, in litres times its strength. What fire makes is emitted, and what \
+        fades, cools or burns is drained.";
     fluid_probe(
         "ledger_probe",
         "Ledger Probe",
@@ -43,7 +49,14 @@ pub fn ledger_descriptor() -> Descriptor {
         "Litres since the start. The last four entries add up to the first.",
     )
     .param(ParamSpec::choice(ENTRY, help))
-    .planner(|context| probes(context, &[Matter::Liquid]))
+    .param(ParamSpec::choice(CARRIED, carried))
+    .planner(|context| {
+        let setup = context.outline(inputs::FRAMES);
+        if !has(&setup, Matter::Smoke) {
+            warn_unused(context, &["of"], "on a liquid");
+        }
+        probes(context, accounted(context, &setup)?)
+    })
 }
 
 pub fn region_descriptor() -> Descriptor {
@@ -61,10 +74,48 @@ pub fn region_descriptor() -> Descriptor {
     })
 }
 
+fn has(setup: &Setup, matter: Matter) -> bool {
+    setup.fluids.iter().any(|fluid| fluid.medium.matter() == Some(matter))
+}
+
+/// Where there is a liquid and a gas, it reads the liquid unless it is told otherwise.
+fn accounted(context: &Context, setup: &Setup) -> Result<&'static [Matter], Diagnostic> {
+    Ok(
+        if readers::wired(context, setup)?.is_some()
+            || !has(setup, Matter::Liquid)
+            || !has(setup, Matter::Smoke)
+        {
+            &[Matter::Liquid, Matter::Smoke]
+        } else if context.is_set("of") {
+            &[Matter::Smoke]
+        } else {
+            &[Matter::Liquid]
+        },
+    )
+}
+
 fn ledger(context: &Context) -> Result<f64, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
-    let fluid = readers::chosen(context, &simulated, &[Matter::Liquid])?;
+    let fluid = readers::chosen(context, &simulated, accounted(context, &simulated.setup)?)?;
+    if fluid.matter() == Some(Matter::Smoke) {
+        return Ok(gas_entry(fluid.smoke()?, context.choice(CARRIED), context.choice(ENTRY)));
+    }
+    warn_unused(context, &["of"], "on a liquid");
     entry(fluid, context.choice(ENTRY), context.cancel)
+}
+
+fn gas_entry(smoke: &SmokeFrame, quantity: Quantity, entry: Entry) -> f64 {
+    let ledger = smoke.ledger(quantity);
+    let cubic_metres = match entry {
+        Entry::Held => Some(smoke.total(quantity)),
+        Entry::Lost => {
+            ledger.map(|ledger| ledger.emitted - ledger.drained - ledger.escaped - smoke.total(quantity))
+        }
+        Entry::Drained => ledger.map(|ledger| ledger.drained),
+        Entry::Escaped => ledger.map(|ledger| ledger.escaped),
+        Entry::Emitted => ledger.map(|ledger| ledger.emitted),
+    };
+    1e3 * cubic_metres.unwrap_or(f64::NAN)
 }
 
 fn entry(fluid: FluidFrame, entry: Entry, cancel: &AtomicBool) -> Result<f64, Diagnostic> {

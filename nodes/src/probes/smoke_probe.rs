@@ -75,7 +75,7 @@ pub fn descriptor() -> Descriptor {
 
 pub fn at_position(context: &Context, smoke: &SmokeFrame, quantity: Quantity, point: Vec3) -> f64 {
     let bounds = smoke.bounds();
-    if bounds.grown(1e-3 * bounds.size().x).contains(point) {
+    if smoke.is_unbounded() || bounds.grown(1e-3 * bounds.size().x).contains(point) {
         return smoke.at(quantity, point).into();
     }
     context.warn(Diagnostic::warning("it is outside the tank").on_field("position"));

@@ -7,6 +7,7 @@ use flotsam_graph::{
 };
 use flotsam_sim::emit::EmitterKind;
 use flotsam_sim::liquid::Liquid;
+use flotsam_sim::rigid::Motion;
 use flotsam_sim::rigid::Settings;
 use flotsam_sim::solver::CpuOnly;
 use flotsam_sim::{Coupling, Link, LinkedBody, Scene, SolverId};
@@ -271,7 +272,8 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let mut scene = parts.scene(context)?;
     parts.warn_of_roughness(context);
     let has_liquid = parts.media.iter().any(|medium| medium.matter() == Some(Matter::Liquid));
-    if parts.forces.is_empty() && (has_liquid || !parts.bodies.is_empty()) {
+    let can_fall = parts.bodies.iter().any(|described| described.body.motion == Motion::Dynamic);
+    if parts.forces.is_empty() && (has_liquid || can_fall) {
         context.warn(Diagnostic::warning("no gravity is wired to `forces`, so nothing falls"));
     }
     let count = parts.bodies.len() + parts.joints.len();

@@ -1,13 +1,16 @@
 //! The boundary conditions at the sides of a smoke's tank.
 
+use std::sync::Arc;
+
 use flotsam_graph::{Context, Diagnostic};
 use flotsam_sim::Fluid;
-use flotsam_sim::smoke::{Side, Smoke};
+use flotsam_sim::smoke::{Current, Side, Smoke};
 use glam::Vec3;
 
-use super::solver_params::WALLS;
+use super::solver_params::{CURRENTS, WALLS};
+use crate::liquid::source::Source;
 use crate::liquid::tank::{SIDES, Tank};
-use crate::warn_unused;
+use crate::{SinglePrecision, warn_unused};
 
 /// By axis, the low side and the high.
 pub fn sides(context: &Context, tank: &Tank, smoke: &Smoke) -> Result<[[Side; 2]; 3], Diagnostic> {
@@ -63,4 +66,35 @@ pub fn carried(context: &Context, smoke: Smoke) -> Result<Smoke, Diagnostic> {
         warn_unused(context, &["no_slip"], "in a carried tank, whose walls are part of a body");
     }
     Ok(smoke.carried())
+}
+
+/// A gas with no tank, around the first of its `sources`.
+pub fn open_air<'a>(
+    context: &Context,
+    sources: impl Iterator<Item = &'a Arc<Source>>,
+) -> Result<Smoke, Diagnostic> {
+    let needs_tank = |what: &str| Diagnostic::error(format!("{what} a tank, and none is wired"));
+    let mut centre = None;
+    for source in sources {
+        if source.level.is_some() {
+            return Err(needs_tank("a Fill to Level needs").on_node(&source.node));
+        }
+        centre.get_or_insert(source.emitter.pose.position);
+    }
+    if !context.text("periodic").is_empty() {
+        return Err(needs_tank("periodic sides need").on_field("periodic"));
+    }
+    if !context.inputs(WALLS).is_empty() {
+        return Err(needs_tank("moving walls need").on_field(WALLS.name));
+    }
+    for current in context.inputs(CURRENTS) {
+        let Current::Ring { centre: of_ring, .. } = *current else {
+            return Err(needs_tank("eddies need").on_field(CURRENTS.name));
+        };
+        centre.get_or_insert(of_ring);
+    }
+    if context.f32("viscosity") > 0.0 {
+        warn_unused(context, &["no_slip"], "without a tank");
+    }
+    Ok(Smoke::unbounded(centre.unwrap_or_default(), context.f32("cell")))
 }

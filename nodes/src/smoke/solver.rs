@@ -5,7 +5,7 @@ use flotsam_sim::Fluid;
 use flotsam_sim::emit::Emitter;
 use flotsam_sim::smoke::{GasMaterial, Method, Pressure, Smoke};
 
-use super::solver_params::{self, CURRENTS, IS_PLAIN_BUFFER, METHOD, PRESSURE, PressureSolver, Scheme};
+use super::solver_params::{self, CURRENTS, IS_PLAIN_BUFFER, METHOD, PRESSURE, PressureSolver, Scheme, TANK};
 use super::{CATEGORY, boundaries, validation};
 use crate::liquid::fluid::{split, up_to};
 use crate::liquid::material::FluidMaterial;
@@ -23,15 +23,18 @@ const FLAT_SHORT_STEPS: u32 = 8;
 const SHORT_STEPS: u32 = 2;
 
 pub fn descriptor() -> Descriptor {
-    let help = "Smoke, dye, heat and fire, on a grid that fills its tank.";
+    let help = "Smoke, dye, heat and fire, on a grid that grows to where something happens.";
     let operation = Operation::once(run, "fluid", ports::FLUID);
     solver_params::add_to(Descriptor::new("smoke_solver", "Smoke Solver", CATEGORY, operation, help))
 }
 
 fn run(context: &Context) -> Result<Medium, Diagnostic> {
-    let tank = context.input(inputs::TANK);
-    let mut smoke = Smoke::new(tank.bounds, context.f32("cell"));
-    smoke.flat = tank.flat;
+    let tank = context.optional(TANK);
+    let (inflows, fills) = split(context.inputs(inputs::EMITTERS));
+    let mut smoke = match &tank {
+        Some(tank) => Smoke { flat: tank.flat, ..Smoke::new(tank.bounds, context.f32("cell")) },
+        None => boundaries::open_air(context, fills.iter().chain(&inflows))?,
+    };
     smoke.density = context.f32("density");
     smoke.viscosity = context.f32("viscosity");
     smoke.expansion = context.f32("expansion");
@@ -53,12 +56,13 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
         PressureSolver::Jacobi => Pressure::Jacobi { sweeps: context.number("sweeps") as u32 },
         PressureSolver::Multigrid => Pressure::Multigrid { tolerance: context.f32("tolerance") },
     };
-    smoke.sides = boundaries::sides(context, &tank, &smoke)?;
+    if let Some(tank) = &tank {
+        smoke.sides = boundaries::sides(context, tank, &smoke)?;
+    }
     smoke.currents = context.inputs(CURRENTS).iter().map(|current| **current).collect();
-    let (inflows, fills) = split(context.inputs(inputs::EMITTERS));
     smoke.fills = fills.iter().map(|source| emitter(context, &mut smoke, source)).collect();
     smoke.inflows = inflows.iter().map(|source| emitter(context, &mut smoke, source)).collect();
-    if tank.parent.is_some() {
+    if tank.as_ref().is_some_and(|tank| tank.parent.is_some()) {
         smoke = boundaries::carried(context, smoke)?;
     }
     smoke
@@ -67,7 +71,7 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
 
     warn_of_unused(context, &smoke);
     let placement = costs::place(context, smoke.needs_cpu(&[]), costs::smoke_stepping(&smoke))?;
-    let carried_tank = smoke.carried.map(|_| tank);
+    let carried_tank = smoke.carried.and(tank);
     let gas = Medium { placement, carried_tank, fills, inflows, ..Medium::new(context, smoke.clone()) };
     validation::of_emitters(context, &gas, &smoke);
     Ok(gas)
@@ -99,6 +103,7 @@ fn method(context: &Context, is_flat: bool) -> Method {
         warn_unused(context, &["batches"], "on a plain buffer");
     }
     match context.choice(METHOD) {
+        Scheme::Reflection => Method::Reflection,
         Scheme::Stable => Method::Stable,
         Scheme::MacCormack => Method::MacCormack,
         Scheme::Impulse => Method::Impulse { blend: context.f32("blend") },

@@ -1,12 +1,14 @@
 //! The inputs and parameters of the Smoke Solver node.
 
-use flotsam_graph::{Choice, Descriptor, ManyInput, ParamSpec};
+use flotsam_graph::{Choice, Descriptor, ManyInput, OptionalInput, ParamSpec, Value};
 use flotsam_sim::smoke::{Current, Fire};
 
 use super::wall::Wall;
+use crate::liquid::tank::Tank;
 use crate::picture::tidy;
 use crate::{inputs, ports};
 
+pub const TANK: OptionalInput<Tank> = ports::TANK.optional("tank");
 pub const CURRENTS: ManyInput<Current> = ports::CURRENT.many("currents");
 pub const WALLS: ManyInput<Wall> = ports::WALL.many("walls");
 
@@ -23,6 +25,7 @@ pub const PRESSURE: Choice<PressureSolver> =
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scheme {
+    Reflection,
     Lfm,
     Stable,
     MacCormack,
@@ -34,6 +37,7 @@ pub enum Scheme {
 pub const METHOD: Choice<Scheme> = Choice::new(
     "method",
     &[
+        ("reflection", Scheme::Reflection),
         ("lfm", Scheme::Lfm),
         ("stable", Scheme::Stable),
         ("maccormack", Scheme::MacCormack),
@@ -45,12 +49,12 @@ pub const METHOD: Choice<Scheme> = Choice::new(
 
 pub fn add_to(descriptor: Descriptor) -> Descriptor {
     let fire = Fire::default();
-    let method = "Leapfrog flow maps keep the most swirl for their time. `maccormack` is several times as \
-        fast, and `stable` faster still and smooth. `impulse`, and the neural and particle flow maps, are \
-        there to compare.";
+    let method = "How the velocity is advected. `reflection` keeps the most swirl for its time. `lfm`, leapfrog flow \
+        maps, keeps finer swirl and is several times as slow. `maccormack` and `stable` are smoother. `impulse`, \
+        and the neural and particle flow maps, are there to compare.";
     let rate = |name, help| ParamSpec::number(name, 0.0, "1/s", help).range(0.0, 1e6);
     descriptor
-    .input(inputs::TANK, "The tank that holds the gas. Open its sides to let the gas out.")
+    .input(TANK, "The tank that holds the gas. Open its sides to let the gas out. Without one, it is in the open air.")
     .input(inputs::EMITTERS, "Where smoke comes from, and where it is taken away.")
     .input(
         inputs::FLUID_MATERIAL,
@@ -63,7 +67,7 @@ pub fn add_to(descriptor: Descriptor) -> Descriptor {
             .range(1e-6, 1e4)
             .resolution(),
     )
-    .param(ParamSpec::choice(METHOD, method))
+    .param(ParamSpec::choice(METHOD, method).formerly(Value::Text("lfm".into())))
     .param(rate("fading", "How fast smoke thins away.").live())
     .param(rate("cooling", "How fast heat is lost.").live())
     .param(
@@ -207,8 +211,8 @@ pub fn add_to(descriptor: Descriptor) -> Descriptor {
             "cfl",
             0.0,
             "cells",
-            "The farthest that gas moves in one substep. 0 picks 2 for `stable` and `maccormack`, 0.5 for \
-             `nfm`, and 1 for the others.",
+            "The farthest that gas moves in one substep. 0 picks 3 for `reflection`, 2 for `stable` and \
+             `maccormack`, 0.5 for `nfm`, and 1 for the others.",
         )
         .range(0.0, 50.0)
         .advanced(),

@@ -31,7 +31,13 @@ pub(super) fn of_emitters(context: &Context, gas: &Medium, smoke: &Smoke) {
             .as_ref()
             .is_some_and(|stream| is_keyed(stream) || emitter.velocity != Vec3::ZERO || emitter.flow > 0.0);
         let bounds = emitter.shape.bounds().moved(emitter.pose).grown(0.5 * smoke.cell);
-        if bounds.intersection(smoke.extent()).is_empty() {
+        let is_outside = bounds.intersection(smoke.extent()).is_empty();
+        if is_outside && smoke.is_unbounded {
+            warn(
+                &source.node,
+                "it starts over 8,192 cells from the first emitter, where it does nothing. Move it nearer, or use a larger cell",
+            );
+        } else if is_outside {
             warn(
                 &source.node,
                 "it starts outside the tank, where it does nothing. Move it in, or make the tank larger",
@@ -39,8 +45,17 @@ pub(super) fn of_emitters(context: &Context, gas: &Medium, smoke: &Smoke) {
         } else if flows && is_sealed {
             warn(
                 &source.node,
-                "it blows gas into a sealed tank, where that can only vanish again evenly. Open a side of \
+                "it blows gas into a sealed tank, whose gas is then squeezed evenly. Open a side of \
                  the tank; or, to give smoke alone, use an Inflow with no velocity",
+            );
+        }
+        if emitter.supply.is_some() && !flows {
+            context.warn(
+                Diagnostic::warning(
+                    "this has no effect on smoke with no velocity, which adds no litres of gas",
+                )
+                .on_field("supply")
+                .on_node(&source.node),
             );
         }
         if emitter.is_connected && source.level.is_none() {

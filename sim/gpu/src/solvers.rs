@@ -26,7 +26,7 @@ impl Device for Gpu {
         } else if let Some(liquid) = fluid.downcast::<ParticleLiquid>() {
             liquid.start_with(Box::new(GpuKernels::new(self)?), start)
         } else if let Some(smoke) = fluid.downcast::<Smoke>() {
-            smoke.start_with(GpuSmoke::new(self, smoke)?, start)
+            smoke.start_with(GpuSmoke::new(self, &smoke.first_grid())?, start)
         } else if let Some(water) = fluid.downcast::<OpenWater>() {
             water.start_with(Box::new(GpuFourier::new(self)?), Box::new(GpuRipples::new(self)?), start)
         } else {

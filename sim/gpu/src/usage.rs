@@ -33,8 +33,11 @@ const PLACINGS: f64 = 4.0;
 const SEPARABLE_ROWS: f64 = 3.0;
 /// A lone body's mobility: its index and a 6 × 6 matrix.
 const MOBILITY_WORDS: f64 = 37.0;
-/// A gas stamps the faces that a body covers for their openings, their fluxes and their velocities.
-const STAMPINGS: f64 = 3.0;
+/// A gas stamps the faces that a body covers for their openings, their fluxes, their velocities and the transport.
+/// Its cells take about half as many stamps again.
+const STAMPINGS: f64 = 4.5;
+/// In cells: how much wider than a body the box is in which a gas cuts it.
+const CUT_MARGINS: f32 = 3.0;
 
 /// A free body asks for a margin of tiles where it is near the floor and each of the four walls. All five are planned.
 const MARGINS: f64 = 5.0;
@@ -218,6 +221,7 @@ impl Usage {
 
     /// The fields stay on the device. Emitters and bodies reach them as lists of cells.
     fn of_smoke(smoke: &Smoke, bodies: &[LinkedBody]) -> Self {
+        let smoke = &smoke.first_grid();
         let lattice = Lattice::of(smoke);
         let field = lattice.length as f64 * WORD;
         let axes = lattice.dimensions as f64;
@@ -232,7 +236,8 @@ impl Usage {
         };
         let resolved = bodies.iter().filter(|body| smoke.resolves(body));
         let covered: f64 = resolved.map(|body| cells_in(&body.shape)).sum();
-        let solves = if matches!(smoke.method, Method::Leapfrog { .. }) { 2.0 } else { 1.0 };
+        let solves =
+            if matches!(smoke.method, Method::Reflection | Method::Leapfrog { .. }) { 2.0 } else { 1.0 };
         let mut usage = Self { gpu_memory: smoke.estimated_bytes(), ..Self::default() };
         usage.upload("fields", When::Start, axes * field + (scalars + axes) * stamps_of(&smoke.fills));
         // An inflow stamps each scalar once, and the velocity before each solve.
@@ -240,13 +245,22 @@ impl Usage {
         usage.upload("emitters", When::Substep(Stage::Emission), emitted);
         let stamps = solves * STAMPINGS * axes * covered * bytes::<Stamp>();
         usage.upload("bodies", When::Substep(Stage::Pressure), stamps);
+        let moving = bodies.iter().filter(|body| smoke.resolves(body) && body.motion != Motion::Static);
+        let box_around = |body: &LinkedBody| {
+            let sides = (body.shape.bounds().size() / smoke.cell + CUT_MARGINS).min(smoke.cells().as_vec3());
+            f64::from(sides.element_product())
+        };
+        usage.download(
+            "cut faces",
+            When::Substep(Stage::CutCells),
+            moving.map(box_around).sum::<f64>() * bytes::<Vec3>(),
+        );
         // Each workgroup gives its top speed and its sum of squares. The pressure on bodies is picked from their cells.
         let speeds = 2.0 * WORD * (lattice.length as f64 / LANES as f64).ceil();
         usage.download("statistics", When::Substep(Stage::Pressure), speeds + solves * bytes::<Progress>());
         usage.download("pressures", When::Substep(Stage::Pressure), 2.0 * covered * WORD);
-        // The velocity and the scalars come back for the state's hash, and again with the pressure for the frame.
         let tracers = 3.0 * f64::from(smoke.tracers) * WORD;
-        usage.download("fields", When::Frame, (2.0 * (axes + scalars) + 1.0) * field + tracers);
+        usage.download("fields", When::Frame, (axes + scalars + 1.0) * field + tracers);
         usage
     }
 

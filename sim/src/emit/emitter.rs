@@ -22,6 +22,9 @@ pub enum EmitterKind {
     Drain,
 }
 
+/// What a velocity is multiplied by at each point in the world. It is not finite where it has no value.
+pub type Profile = Arc<dyn Fn(Vec3) -> f32 + Send + Sync>;
+
 /// A shape that liquid comes from.
 #[derive(Clone)]
 pub struct Emitter {
@@ -44,6 +47,8 @@ pub struct Emitter {
     pub is_connected: bool,
     /// For a fill: in rad/s about its centre of mass, along its own axes.
     pub spin: Vec3,
+    /// For an inflow of gas, as it stands at the start.
+    pub profile: Option<Profile>,
 }
 
 impl Emitter {
@@ -74,6 +79,7 @@ impl Emitter {
             supply: None,
             is_connected: false,
             spin: Vec3::ZERO,
+            profile: None,
         }
     }
 

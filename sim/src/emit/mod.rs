@@ -13,7 +13,7 @@ mod stream;
 mod supply;
 
 pub use discharge::Discharge;
-pub use emitter::{Emitter, EmitterKind, EmitterState, Ledger};
+pub use emitter::{Emitter, EmitterKind, EmitterState, Ledger, Profile};
 pub(crate) use fill::{dither, fill, scatter, site_size};
 pub use material::Material;
 pub use outlet::Outlet;

@@ -181,7 +181,7 @@ impl Shape {
     }
 
     /// The shape's signed distance at the origin, fine enough for a grid of `cell` metres.
-    pub(crate) fn solid(&self, cell: f32, cancel: &AtomicBool) -> Result<Solid, Error> {
+    pub fn solid(&self, cell: f32, cancel: &AtomicBool) -> Result<Solid, Error> {
         let (derived, scale) = match &self.form {
             Form::Primitive(primitive) => {
                 return Ok(Solid::new(Distance::Primitive(*primitive), self.bounds));

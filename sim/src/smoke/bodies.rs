@@ -166,6 +166,6 @@ fn merge_reactions(mut reactions: Vec<(u32, f32)>) -> Vec<Stamp> {
     reactions.chunk_by(|a, b| a.0 == b.0).map(stamp).filter(|stamp| stamp.add != 0.0).collect()
 }
 
-fn is_pushed(step: &Substep, body: usize, bordering: &[f32]) -> bool {
+pub(super) fn is_pushed(step: &Substep, body: usize, bordering: &[f32]) -> bool {
     bordering[body] > 0.0 && step.bodies.is_free(body) && step.linked[body].link.direction == Coupling::TwoWay
 }

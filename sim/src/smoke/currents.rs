@@ -1,15 +1,19 @@
 //! Motion that the gas starts with.
 
-use std::f32::consts::{PI, TAU};
+use std::f32::consts::{FRAC_2_SQRT_PI, PI, TAU};
 
 use glam::{Vec3, Vec3Swizzles};
 
+use crate::geometry::Bounds;
+
 /// The straight segments that stand for a ring.
 const RING_SEGMENTS: usize = 96;
-/// The squared smoothing radius of a ring's segments, in squared core radii. It fits the Gaussian core.
-const RING_SMOOTHING: f32 = 1.7;
-/// The floor of a squared distance from a vortex, in squared core radii. It keeps the centre finite.
-const MIN_SQUARED_DISTANCE: f32 = 1e-12;
+/// In core radii. Farther from a ring's segment, its core makes no difference in single precision.
+const SMOOTHED_REACH: f32 = 4.0;
+/// In core radii: how far from a ring its vorticity reaches.
+const CORE_REACH: f32 = 2.0;
+/// In core radii. Nearer to a vortex, its velocity grows linearly, and rounding would spoil the exact form.
+const LEAST_DISTANCE: f32 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Current {
@@ -23,6 +27,13 @@ pub enum Current {
 }
 
 impl Current {
+    /// The box around a ring's vorticity. Eddies are in no one place.
+    pub(super) fn bounds(&self) -> Bounds {
+        let Self::Ring { centre, direction, radius, core, .. } = *self else { return Bounds::EMPTY };
+        let half = radius * (1.0 - direction * direction).max(Vec3::ZERO).map(f32::sqrt);
+        Bounds::new(centre - half, centre + half).grown(CORE_REACH * core)
+    }
+
     /// Its velocity as a function of position, in SI units.
     pub(super) fn field(self, is_flat: bool) -> Box<dyn Fn(Vec3) -> Vec3 + Sync> {
         match self {
@@ -37,7 +48,7 @@ impl Current {
                     let vortex = |side: f32| {
                         let offset =
                             (point - centre).xy() - side * radius * direction.xy().normalize_or_zero().perp();
-                        let square = offset.length_squared().max(MIN_SQUARED_DISTANCE * core * core);
+                        let square = offset.length_squared().max((LEAST_DISTANCE * core).powi(2));
                         side * offset.perp() * -(-square / (core * core)).exp_m1() / square
                     };
                     (circulation / TAU * (vortex(1.0) + vortex(-1.0))).extend(0.0)
@@ -53,15 +64,18 @@ impl Current {
                     let tangent = direction.cross(outward) * TAU * radius / RING_SEGMENTS as f32;
                     segments.push((centre + radius * outward, tangent));
                 }
-                // Biot and Savart's law, with the algebraic smoothing of Winckelmans and Leonard:
-                // `u = Γ / 4π Σ (t × r) (r² + 5σ² / 2) / (r² + σ²)^(5/2)`, for a segment `t` at the offset
-                // `r`.
-                let sigma_squared = RING_SMOOTHING * core * core;
+                // Biot and Savart's law for Gaussian blobs: `u = Γ / 4π Σ (t × r) q(|r| / core) / |r|³`, for a segment `t` at
+                // the offset `r`, where `q(s) = erf s − 2 s exp(−s²) / √π`.
                 Box::new(move |point| {
                     let induced = |&(middle, tangent): &(Vec3, Vec3)| {
-                        let square = point.distance_squared(middle) + sigma_squared;
-                        tangent.cross(point - middle) * (square + 1.5 * sigma_squared)
-                            / (square * square * square.sqrt())
+                        let distance = point.distance(middle).max(LEAST_DISTANCE * core);
+                        let s = distance / core;
+                        let share = if s < SMOOTHED_REACH {
+                            libm::erff(s) - FRAC_2_SQRT_PI * s * (-s * s).exp()
+                        } else {
+                            1.0
+                        };
+                        tangent.cross(point - middle) * share / distance.powi(3)
                     };
                     circulation / (2.0 * TAU) * segments.iter().map(induced).sum::<Vec3>()
                 })

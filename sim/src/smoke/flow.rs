@@ -6,33 +6,55 @@ use glam::Vec3;
 
 use super::Smoke;
 use super::buoyancy::Displacement;
+use super::far_field::FarField;
+use super::footprint::Footprint;
 use super::kernels::{
     BodyTerms, Kernels, PressureSolution, PressureSystem, Stamp, Vector, VectorKernels, VelocityNorms,
 };
 use super::lattice::{Kind, Lattice};
+use super::mapped_scalars::ScalarOrigin;
+use super::pockets::Pockets;
 use super::scalars::Scalar;
 use super::solids::Solids;
 use super::sources::Emission;
+use super::transport::Account;
 use crate::coupling::Movers;
-use crate::error::{Error, Part, check_cancel};
+use crate::error::{Error, Part};
 use crate::forces::ForceField;
 use crate::report::{Report, Stage};
-use crate::rigid::{Twist, Wrench};
+use crate::rigid::Twist;
 
-/// The viscous sweeps reduce the error by this factor.
-const VISCOUS_ERROR_REDUCTION: f32 = 100.0;
+/// As a share of `ρ u²`, the pressure's error may be this many times the solve's tolerance.
+const PRESSURE_ALLOWANCE: f32 = 20.0;
+/// The same among solids, whose forces show it.
+const FORCE_ALLOWANCE: f32 = 5.0;
 
 pub(super) struct Flow<K: Kernels> {
     pub kernels: K,
     pub smoke: Smoke,
     pub lattice: Lattice,
     pub solids: Solids,
+    pub footprint: Footprint,
+    /// In this step.
+    pub do_solids_move: bool,
+    pub pockets: Pockets,
     pub displacement: Displacement,
     pub velocity: Vector<K>,
+    /// Of the air beyond the open sides. It is still, unless a wind blows on a gas with no tank.
+    pub far_velocity: Vec3,
+    pub far_field: FarField,
     pub norms: VelocityNorms,
     /// Divided by the density. It warm-starts the next solve.
     pub pressure: K::Field,
     pub scalars: Vec<(Scalar, K::Field)>,
+    /// Of each scalar.
+    pub accounts: Vec<Account>,
+    /// Of each scalar, while a flow map carries them.
+    pub origins: Vec<ScalarOrigin<K::Field>>,
+    /// For as long as the heat has been this multiple of the smoke everywhere. It then needs no transport of its own.
+    pub heat_per_smoke: Option<f32>,
+    /// Whether the last transport took the axes from last to first.
+    pub sweeps_backward: bool,
     /// The volume that fire adds in a second.
     pub expansion_source: Option<K::Field>,
     /// The tracers' coordinates, if there are any.
@@ -55,7 +77,7 @@ pub(super) struct Step<'a> {
 }
 
 impl Step<'_> {
-    fn twists(&self) -> Vec<Twist> {
+    pub fn twists(&self) -> Vec<Twist> {
         self.movers.all.iter().map(|mover| mover.twist).collect()
     }
 }
@@ -92,15 +114,16 @@ impl<K: Kernels> Flow<K> {
     }
 
     /// Takes a velocity that has been advected for `interval` seconds through forces, viscosity and pressure.
+    /// Returns the potential that the solve adds to that of the last pressure.
     pub fn force_and_project(
         &mut self,
         velocity: &mut Vector<K>,
         interval: f32,
         projection: Projection,
         step: &mut Step,
-    ) -> Result<(), Error> {
+    ) -> Result<K::Field, Error> {
         self.apply_forces(velocity, interval, step);
-        let energy = self.smoke.has_open_side().then(|| self.kernels.kinetic_energy(velocity));
+        let energy = self.smoke.has_open_side().then(|| self.energy_over_far_air(velocity));
         // With the last pressure applied first, viscosity acts on what is nearly the final velocity.
         self.kernels.add_gradient(velocity, &self.pressure, -interval);
         self.kernels.lap(Stage::Forces, step.report);
@@ -118,14 +141,46 @@ impl<K: Kernels> Flow<K> {
         if let Some(energy) = energy {
             self.kernels.apply_inlet_pressure(velocity, &energy, 2.0 * interval);
         }
+        self.kick_far_sides(velocity, interval / step.dt);
         if projection == Projection::Predictor {
-            return self.project(velocity, step).map(drop);
+            return self.project(velocity, step);
         }
         push_bodies(&mut self.kernels, &self.solids, &self.pressure, step.dt, step.movers)?;
         step.movers.release();
+        self.pockets.resist(step.movers, step.dt);
         let potential = self.project_with_bodies(velocity, impulse_scale, step)?;
         self.kernels.scale_add(&mut self.pressure, 1.0, &potential, interval.recip());
-        Ok(())
+        Ok(potential)
+    }
+
+    /// Adds a `share` of the far field's kicks.
+    pub fn kick_far_sides(&mut self, velocity: &mut [K::Field], share: f32) {
+        for (field, kicks) in velocity.iter_mut().zip(&self.far_field.kicks) {
+            let scaled: Vec<Stamp> =
+                kicks.iter().map(|kick| Stamp { add: share * kick.add, ..*kick }).collect();
+            self.kernels.stamp(field, &scaled);
+        }
+    }
+
+    /// `|u − U|² / 2`, for the velocity `U` of the far air.
+    fn energy_over_far_air(&mut self, velocity: &[K::Field]) -> K::Field {
+        if self.far_velocity == Vec3::ZERO {
+            return self.kernels.kinetic_energy(velocity);
+        }
+        let mut relative: Vector<K> =
+            self.lattice.axes().map(|axis| self.kernels.filled(-self.far_velocity[axis])).collect();
+        self.kernels.scale_add_all(&mut relative, 1.0, velocity, 1.0);
+        self.kernels.kinetic_energy(&relative)
+    }
+
+    /// Gives the closed faces their bodies' velocities, and the ghost cells those of a `kind`.
+    pub fn hold_closed_faces(&mut self, velocity: &mut [K::Field], kind: fn(usize) -> Kind, step: &Step) {
+        let twists = step.twists();
+        for (axis, field) in velocity.iter_mut().enumerate() {
+            self.kernels
+                .stamp(field, &self.solids.stamps(axis, &twists, |open| (open == 0.0).then_some(0.0)));
+            self.kernels.fill_ghosts(field, kind(axis));
+        }
     }
 
     fn apply_forces(&mut self, velocity: &mut [K::Field], interval: f32, step: &Step) {
@@ -178,6 +233,14 @@ impl<K: Kernels> Flow<K> {
         rhs
     }
 
+    /// What a solve's error is measured against. An error `δu` across the box `L` stands for a pressure `ρ δu L / dt`, so
+    /// short steps need a smaller one.
+    fn reference_energy(&self, dt: f32) -> f64 {
+        let allowance = if self.solids.is_empty() { PRESSURE_ALLOWANCE } else { FORCE_ALLOWANCE };
+        let crossed = dt * self.norms.top_speed / self.lattice.cells.max_element() as f32;
+        self.norms.sum_of_squares * f64::from(allowance * crossed).min(1.0).powi(2)
+    }
+
     /// Bodies take `impulse_scale` times the potential's impulse.
     fn project_with_bodies(
         &mut self,
@@ -186,13 +249,14 @@ impl<K: Kernels> Flow<K> {
         step: &mut Step,
     ) -> Result<K::Field, Error> {
         let rhs = self.pressure_rhs(velocity, step);
+        let reference_energy = self.reference_energy(step.dt);
         let Self { kernels, solids, .. } = self;
         let blocks = if impulse_scale > 0.0 { step.movers.blocks(impulse_scale) } else { Vec::new() };
         let system = PressureSystem {
             rhs: &rhs,
             bodies: BodyTerms { jacobian: &solids.jacobian, blocks: &blocks },
             method: self.smoke.pressure,
-            reference_energy: self.norms.sum_of_squares,
+            reference_energy,
         };
         let PressureSolution { potential, iterations, has_converged } =
             kernels.solve_pressure(system, step.cancel)?;
@@ -208,82 +272,10 @@ impl<K: Kernels> Flow<K> {
             push_bodies(kernels, solids, &potential, impulse_scale, step.movers)?;
         }
         if !solids.cuts.is_empty() {
-            let twists = step.twists();
-            for (axis, field) in velocity.iter_mut().enumerate() {
-                kernels.stamp(field, &solids.stamps(axis, &twists, |open| (open == 0.0).then_some(0.0)));
-                kernels.fill_ghosts(field, Kind::Projected(axis));
-            }
+            self.hold_closed_faces(velocity, Kind::Projected, step);
         }
-        kernels.lap(Stage::Pressure, step.report);
+        self.kernels.lap(Stage::Pressure, step.report);
         Ok(potential)
-    }
-
-    /// A backward Euler step, `u − ν dt ∇²u = u₀`, by Jacobi sweeps with Chebyshev acceleration. For their
-    /// spectral radius `r`, each sweep's weight is `1 / (1 − r² w / 4)` of the weight `w` before it.
-    ///
-    /// Bodies take `impulse_scale` times the viscous impulse.
-    fn diffuse(
-        &mut self,
-        velocity: &mut [K::Field],
-        dt: f32,
-        impulse_scale: f32,
-        step: &mut Step,
-    ) -> Result<(), Error> {
-        // At the cap, momentum has diffused across the whole box.
-        let diffusion = (dt * self.kinematic_viscosity()).min(self.lattice.cells.as_vec3().length_squared());
-        let Self { kernels, solids, lattice, .. } = self;
-        let twists = step.twists();
-        let diagonal = 1.0 + 2.0 * lattice.dimensions as f32 * diffusion;
-        let radius = 1.0 - f64::from(diagonal).recip();
-        let sweeps =
-            (f64::from(VISCOUS_ERROR_REDUCTION).acosh() / radius.recip().acosh()).ceil().max(1.0) as u32;
-        for (axis, field) in velocity.iter_mut().enumerate() {
-            // Every cut face moves with its body: their centres are as often outside it as inside.
-            let no_slip = solids.stamps(axis, &twists, |_| Some(0.0));
-            let loaded: Vec<u32> = if impulse_scale > 0.0 {
-                no_slip.iter().map(|stamp| stamp.index).collect()
-            } else {
-                Vec::new()
-            };
-            let constrain = |kernels: &mut K, mut field: K::Field| {
-                kernels.stamp(&mut field, &no_slip);
-                kernels.fill_ghosts(&mut field, Kind::Velocity(axis));
-                field
-            };
-            let before = kernels.gather(field, &loaded)?;
-            let copy = kernels.copy(field);
-            let rhs = constrain(kernels, copy);
-            let first = kernels.diffuse(&rhs, &rhs, &rhs, diffusion, 1.0);
-            let mut latest = constrain(kernels, first);
-            let mut earlier = None;
-            let mut weight = 2.0;
-            for _ in 1..sweeps {
-                check_cancel(step.cancel)?;
-                weight = 1.0 / (1.0 - 0.25 * radius * radius * weight);
-                let next = kernels.diffuse(
-                    &rhs,
-                    &latest,
-                    earlier.as_ref().unwrap_or(&rhs),
-                    diffusion,
-                    weight as f32,
-                );
-                earlier = Some(std::mem::replace(&mut latest, constrain(kernels, next)));
-            }
-            if !loaded.is_empty() {
-                // The body takes what its faces would have gained if they were free.
-                let unconstrained = kernels.diffuse(&rhs, &latest, &latest, diffusion, 1.0);
-                let free = kernels.gather(&unconstrained, &loaded)?;
-                for (face, cut) in solids.cuts.iter().filter(|cut| cut.axis == axis).enumerate() {
-                    let wall_speed = no_slip[face].add;
-                    let impulse =
-                        diagonal * (free[face] - wall_speed) + cut.open * (before[face] - wall_speed);
-                    let taken = &mut step.movers.all[cut.body].taken;
-                    *taken = taken.plus(impulse_scale, Wrench::at(cut.lever, impulse * Vec3::AXES[axis]));
-                }
-            }
-            *field = latest;
-        }
-        Ok(())
     }
 }
 

@@ -3,23 +3,24 @@
 use std::sync::Arc;
 
 use flotsam_core::{Array, Attributes};
-use glam::{IVec3, Vec3};
+use glam::{IVec3, UVec3, Vec3};
 
+use super::Smoke;
+use super::active::Block;
+use super::channel::{Channel, ghost_cells};
 use super::flow::Flow;
 use super::kernels::{CutFace, Kernels};
-use super::lattice::{Kind, Lattice};
+use super::lattice::Kind;
 use super::scalars::Scalar;
-use crate::arrays::in_pieces;
-use crate::crew;
+use crate::emit::Ledger;
 use crate::error::Error;
-use crate::frame::grid::{domain_attributes, read_domain, round_to_i16};
+use crate::frame::grid::{domain_attributes, read_domain};
 use crate::frame::{Balance, LayerData, TypedLayer};
 use crate::geometry::Bounds;
 use crate::grid::{Domain, keys_between};
-use crate::simd::largest;
 
-/// A field with no value as large as this is stored as all zero.
-const MIN_PEAK: f32 = 1e-30;
+/// In cells: the size that stands for a tank's where there is none.
+const OPEN_AIR_SPAN: f32 = 80.0;
 /// A cell's tint is divided by at least this much smoke, so that clear gas has a finite colour.
 const MIN_SMOKE: f32 = 1e-6;
 /// The names of the channels' attributes.
@@ -52,67 +53,13 @@ pub enum Quantity {
     Vorticity(usize),
 }
 
-/// A quantised field: the box's cells and a layer of ghost cells around them, X first. It is empty if all are
-/// zero.
-#[derive(Clone, Default)]
-struct Channel {
-    /// The value that a code of 1 stands for.
-    unit: f32,
-    codes: Arc<Vec<i16>>,
-}
-
-impl Channel {
-    /// `scale` turns the field's values into SI units.
-    fn quantise(lattice: &Lattice, field: &[f32], scale: f32) -> Self {
-        let ghost = ghost_cells(lattice.cells);
-        let width = lattice.cells.x as usize + 2;
-        let row = |y: i32, z: i32| &field[lattice.index(IVec3::new(-1, y, z))..][..width];
-        let rows = -1..=lattice.cells.y;
-        let layers = -ghost.z..lattice.cells.z + ghost.z;
-        let layer_peak = |_, z: i32| rows.clone().map(|y| largest(row(y, z))).fold(0.0, f32::max);
-        let peak = crew::map(layers.clone(), 2, layer_peak).into_iter().fold(0.0, f32::max);
-        if peak < MIN_PEAK {
-            return Self::default();
-        }
-        let gain = f32::from(i16::MAX) / peak;
-        let lengths = vec![width * rows.clone().count(); layers.len()];
-        let ([codes], _) = in_pieces(&lengths, 2.into(), |layer, [codes]| {
-            for (codes, y) in codes.chunks_exact_mut(width).zip(-1..) {
-                for (code, value) in codes.iter_mut().zip(row(y, layer as i32 - ghost.z)) {
-                    *code = round_to_i16(value * gain);
-                }
-            }
-        });
-        Self { unit: scale / gain, codes: Arc::new(codes) }
-    }
-
-    fn add_to(&self, attributes: &mut Attributes, name: &str) {
-        if !self.codes.is_empty() {
-            attributes.insert(format!("{name}_code"), self.codes.clone());
-            attributes.insert(format!("{name}_unit"), vec![self.unit]);
-        }
-    }
-
-    /// `None` if it does not fit a box of `cells`.
-    fn from_attributes(attributes: &Attributes, name: &str, cells: IVec3) -> Option<Self> {
-        let Some(codes) = attributes.shared(&format!("{name}_code")).filter(|codes| !codes.is_empty()) else {
-            return Some(Self::default());
-        };
-        let size = (cells + 2 * ghost_cells(cells)).as_usizevec3();
-        let count = size.x.checked_mul(size.y)?.checked_mul(size.z)?;
-        let unit = attributes.value(&format!("{name}_unit"))?;
-        (codes.len() == count).then_some(Self { unit, codes })
-    }
-}
-
-/// How many ghost cells lie on each side of the box, along each axis. A flat box has none along Z.
-fn ghost_cells(cells: IVec3) -> IVec3 {
-    IVec3::new(1, 1, if cells.z > 1 { 1 } else { 0 })
-}
-
 #[derive(Clone)]
 pub struct SmokeFrame {
+    /// Of the tank, or of the grid if there is no tank.
     pub(super) domain: Domain,
+    /// The cells that the channels hold.
+    block: Block,
+    is_unbounded: bool,
     pub(super) is_periodic: [bool; 3],
     smoke: Channel,
     heat: Channel,
@@ -127,13 +74,31 @@ pub struct SmokeFrame {
     /// What the grid holds where bodies and liquids are, which is no gas.
     displaced: Balance,
     history: History,
+    /// What has been emitted, drained and let out, of smoke, then heat, then fuel. An older release's frame has none.
+    ledgers: Vec<f64>,
 }
 
 impl SmokeFrame {
-    pub(super) fn of<K: Kernels>(flow: &mut Flow<K>, history: History) -> Result<Self, Error> {
+    /// The `flow` is on a `block` of the `whole` gas's tank.
+    pub(super) fn of<K: Kernels>(
+        flow: &mut Flow<K>,
+        whole: &Smoke,
+        block: Block,
+        history: History,
+    ) -> Result<Self, Error> {
+        let ledger = |scalar: Scalar| {
+            let Ledger { emitted, drained, escaped } =
+                flow.index_of(scalar).map(|at| flow.accounts[at].ledger).unwrap_or_default();
+            [emitted, drained, escaped].map(|cells| cells * f64::from(flow.smoke.domain().cell_volume()))
+        };
+        let ledgers = [Scalar::Smoke, Scalar::Heat, Scalar::Fuel].map(ledger).concat();
         let Flow { kernels, smoke, lattice, .. } = flow;
         let domain = smoke.domain();
         let cell = smoke.cell;
+        let is_own_tank = whole.is_unbounded || whole.carried.is_some();
+        let mut pressure = kernels.copy(&flow.pressure);
+        kernels.stamp(&mut pressure, &flow.pockets.pressures(lattice));
+        kernels.fill_ghosts(&mut pressure, Kind::Pressure);
         let mut channel = |field: Option<&K::Field>, scale: f32| {
             field.map_or(Ok(Channel::default()), |field| {
                 kernels.read(field, |values| Channel::quantise(lattice, values, scale))
@@ -142,12 +107,15 @@ impl SmokeFrame {
         let scalar =
             |scalar: Scalar| flow.scalars.iter().find(|(kind, _)| *kind == scalar).map(|(_, field)| field);
         let mut frame = Self {
-            domain,
+            domain: if is_own_tank { domain } else { whole.domain() },
+            block: if is_own_tank { smoke.whole() } else { block },
+            is_unbounded: whole.is_unbounded,
+            ledgers,
             is_periodic: [0, 1, 2].map(|axis| lattice.is_periodic(axis)),
             smoke: channel(scalar(Scalar::Smoke), 1.0)?,
             heat: channel(scalar(Scalar::Heat), 1.0)?,
             fuel: channel(scalar(Scalar::Fuel), 1.0)?,
-            pressure: channel(Some(&flow.pressure), smoke.density * cell * cell)?,
+            pressure: channel(Some(&pressure), smoke.density * cell * cell)?,
             velocity: Default::default(),
             tints: Default::default(),
             colour: smoke.one_colour(),
@@ -160,6 +128,7 @@ impl SmokeFrame {
         };
         for axis in 0..3 {
             frame.velocity[axis] = channel(flow.velocity.get(axis), cell)?;
+            frame.velocity[axis].beyond = flow.far_velocity[axis] * cell;
             frame.tints[axis] = channel(scalar(Scalar::Colour(axis)), 1.0)?;
         }
         frame.displaced = frame.behind(&flow.solids.cuts, smoke.density);
@@ -180,8 +149,9 @@ impl SmokeFrame {
         let mut sums = Balance::default();
         for cut in cuts {
             let mass = (1.0 - cut.open) * density * self.domain.cell_volume();
-            let point = self.domain.world(cut.cell.as_vec3() + Kind::Velocity(cut.axis).offset());
-            let velocity = Vec3::AXES[cut.axis] * self.read(&self.velocity[cut.axis], cut.cell);
+            let cell = cut.cell + self.block.first;
+            let point = self.domain.world(cell.as_vec3() + Kind::Velocity(cut.axis).offset());
+            let velocity = Vec3::AXES[cut.axis] * self.read(&self.velocity[cut.axis], cell);
             sums.add(mass.into(), point.as_dvec3(), velocity.as_dvec3());
         }
         sums.mass /= if self.domain.is_flat() { 2.0 } else { 3.0 };
@@ -195,8 +165,10 @@ impl SmokeFrame {
         for (position, velocity) in self.velocities() {
             sums.add(mass, position.as_dvec3(), velocity.as_dvec3());
         }
+        let [all, gridded] =
+            [self.cells(), self.block.end - self.block.first].map(|cells| cells.as_dvec3().element_product());
         Balance {
-            mass: sums.mass - self.displaced.mass,
+            mass: sums.mass + mass * (all - gridded) - self.displaced.mass,
             momentum: sums.momentum - self.displaced.momentum,
             angular_momentum: sums.angular_momentum - self.displaced.angular_momentum,
             kinetic_energy: (self.energy - self.displaced.kinetic_energy).max(0.0),
@@ -213,6 +185,29 @@ impl SmokeFrame {
         self.domain.cells()
     }
 
+    /// The first and the last of the cells that have a grid. The gas in the others is clear.
+    pub fn gridded_cells(&self) -> (IVec3, IVec3) {
+        (self.block.first, self.block.end - 1)
+    }
+
+    /// Whether it has no tank, so that its bounds follow the smoke and there is air beyond them.
+    pub fn is_unbounded(&self) -> bool {
+        self.is_unbounded
+    }
+
+    /// In metres: the sides of its tank, or what stands for them. They are the same in every frame.
+    pub fn span(&self) -> Vec3 {
+        if self.is_unbounded { OPEN_AIR_SPAN * self.domain.spacing } else { self.bounds().size() }
+    }
+
+    /// Of smoke, heat or fuel, in m³ times its unit. What fire makes is emitted, and what fades or burns is drained.
+    pub fn ledger(&self, quantity: Quantity) -> Option<Ledger> {
+        let number =
+            [Quantity::Smoke, Quantity::Heat, Quantity::Fuel].iter().position(|&kept| kept == quantity)?;
+        let &[emitted, drained, escaped] = self.ledgers.as_chunks().0.get(number)?;
+        Some(Ledger { emitted, drained, escaped })
+    }
+
     pub fn tracers(&self) -> &[Vec3] {
         &self.tracers
     }
@@ -226,17 +221,13 @@ impl SmokeFrame {
         self.history
     }
 
-    /// A cell outside the box and its ghosts counts as the nearest of those.
+    /// A cell outside the tank and its ghosts counts as the nearest of those.
     #[inline]
     fn read(&self, channel: &Channel, cell: IVec3) -> f32 {
-        let cells = self.cells();
-        let ghost = ghost_cells(cells);
-        let size = (cells + 2 * ghost).as_usizevec3();
-        let padded = (cell.clamp(-ghost, cells - 1 + ghost) + ghost).as_usizevec3();
-        channel
-            .codes
-            .get(padded.x + size.x * (padded.y + size.y * padded.z))
-            .map_or(0.0, |&code| channel.unit * f32::from(code))
+        let Block { first, end } = self.block;
+        let ghost = ghost_cells(end - first);
+        let cell = if self.is_unbounded { cell } else { cell.clamp(-ghost, self.cells() - 1 + ghost) };
+        channel.at(cell.saturating_sub(first), end - first)
     }
 
     /// The value at a cell's centre.
@@ -265,7 +256,7 @@ impl SmokeFrame {
 
     /// The low and the high corner of the box around the cells with more smoke or more heat than these.
     pub fn cells_over(&self, thresholds: [f32; 2]) -> Option<[IVec3; 2]> {
-        let cells = self.cells();
+        let cells = self.block.end - self.block.first;
         let ghost = ghost_cells(cells);
         let size = cells + 2 * ghost;
         let mut corners = None;
@@ -275,7 +266,7 @@ impl SmokeFrame {
             for (number, row) in (0..).zip(channel.codes.chunks(size.x as usize)) {
                 for x in [row.iter().position(is_over), row.iter().rposition(is_over)].into_iter().flatten() {
                     let padded = IVec3::new(x as i32, number % size.y, number / size.y);
-                    let cell = (padded - ghost).clamp(IVec3::ZERO, cells - 1);
+                    let cell = (padded - ghost).clamp(IVec3::ZERO, cells - 1) + self.block.first;
                     let [low, high] = corners.unwrap_or([cell; 2]);
                     corners = Some([low.min(cell), high.max(cell)]);
                 }
@@ -299,7 +290,9 @@ impl SmokeFrame {
         } else {
             Vec3::splat(0.5)
         };
-        let position = self.domain.local(point).max(Vec3::ZERO).min(self.domain.extent) - offset;
+        // With no tank, a point that is past the ghost cells reads the far air.
+        let reach = Vec3::splat(if self.is_unbounded { 3.0 } else { 0.0 });
+        let position = self.domain.local(point).max(-reach).min(self.domain.extent + reach) - offset;
         let position = if self.domain.is_flat() { position.with_z(0.0) } else { position };
         let low = position.floor().as_ivec3();
         let term = |cell: IVec3| {
@@ -317,6 +310,9 @@ impl LayerData for SmokeFrame {
     fn attributes(&self) -> Result<Attributes, Error> {
         let mut attributes = domain_attributes(&self.domain)
             .with("periodic", self.is_periodic.to_vec())
+            .with("block", [self.block.first, self.block.end].map(|cell| cell.as_uvec3().to_array()).concat())
+            .with_value("unbounded", self.is_unbounded)
+            .with("ledgers", self.ledgers.clone())
             .with_value("energy", self.energy)
             .with_value("displaced_mass", self.displaced.mass)
             .with_value("displaced_momentum", self.displaced.momentum)
@@ -350,10 +346,24 @@ impl TypedLayer for SmokeFrame {
 
     fn from_attributes(attributes: &Attributes) -> Option<Self> {
         let domain = read_domain(attributes)?;
-        let channel = |name: &str| Channel::from_attributes(attributes, name, domain.cells());
+        let block = match attributes.get::<u32>("block") {
+            Some(&[x, y, z, end_x, end_y, end_z]) => Block {
+                first: UVec3::new(x, y, z).as_ivec3(),
+                end: UVec3::new(end_x, end_y, end_z).as_ivec3(),
+            },
+            _ => Block { first: IVec3::ZERO, end: domain.cells() },
+        };
+        let fits = block.first.min_element() >= 0
+            && block.first.cmplt(block.end).all()
+            && block.end.cmple(domain.cells()).all();
+        let cells = fits.then(|| block.end - block.first)?;
+        let channel = |name: &str| Channel::from_attributes(attributes, name, cells);
         let channels = |[x, y, z]: [&str; 3]| Some([channel(x)?, channel(y)?, channel(z)?]);
         Some(Self {
             domain,
+            block,
+            is_unbounded: attributes.value("unbounded").unwrap_or_default(),
+            ledgers: attributes.get("ledgers").map(<[f64]>::to_vec).unwrap_or_default(),
             is_periodic: attributes.get("periodic")?.try_into().ok()?,
             smoke: channel("smoke")?,
             heat: channel("heat")?,

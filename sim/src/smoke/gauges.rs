@@ -7,9 +7,9 @@ use crate::grid::keys_between;
 use crate::sets::Sets;
 
 impl SmokeFrame {
-    /// Each cell's centre and value.
+    /// The centre and the value of each cell that has a grid.
     fn values(&self, quantity: Quantity) -> impl Iterator<Item = (Vec3, f32)> {
-        let cells = keys_between((IVec3::ZERO, self.cells() - 1));
+        let cells = keys_between(self.gridded_cells());
         cells.map(move |cell| (self.domain.world(cell.as_vec3() + 0.5), self.in_cell(quantity, cell)))
     }
 

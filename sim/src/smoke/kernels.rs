@@ -8,10 +8,11 @@ use bytemuck::{Pod, Zeroable};
 use glam::{IVec3, Vec3};
 
 use super::lattice::Kind;
-use super::{Fire, Pressure};
+use super::{Fire, Pressure, Smoke};
 use crate::coupling::MobilityBlock;
 use crate::error::Error;
 use crate::forces::ForceField;
+use crate::geometry::Solid;
 use crate::report::{Report, Stage};
 use crate::rigid::Wrench;
 
@@ -31,7 +32,7 @@ pub struct Stamp {
 }
 
 /// A face that solids close wholly or partly.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CutFace {
     /// It is this cell's low face.
     pub cell: IVec3,
@@ -99,6 +100,54 @@ impl VelocityNorms {
     }
 }
 
+/// Over the cells of the box.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sums {
+    pub total: f64,
+    /// The sum of the magnitudes, and the largest of them.
+    pub magnitude: f64,
+    pub peak: f32,
+}
+
+impl Sums {
+    /// From those three in each part of the grid.
+    pub fn from_parts(parts: &[[f32; 3]]) -> Self {
+        parts.iter().fold(Self::default(), |sums, &[total, magnitude, peak]| Self {
+            total: sums.total + f64::from(total),
+            magnitude: sums.magnitude + f64::from(magnitude),
+            peak: sums.peak.max(peak),
+        })
+    }
+}
+
+/// The part of a step of [transport](Kernels::transport) that is along one axis.
+pub struct Sweep<'a, F> {
+    pub axis: usize,
+    /// `c`: the volume that crosses each face.
+    pub courant: &'a F,
+    /// `V`: the volume of gas that earlier sweeps have left in each cell.
+    pub volume: &'a F,
+    /// 1 where a cell ends with the volume that its faces leave it, and 0 where that is squeezed back to one cell.
+    pub yields: &'a F,
+}
+
+/// A scalar that a flow map carries. See [`Kernels::unblur`].
+pub struct MappedScalar<'a, F> {
+    /// `q₀`, as it was when the map began.
+    pub start: &'a F,
+    /// `p`, which transport has made of that.
+    pub transported: &'a F,
+    /// `q`, which has had its sources and its losses too.
+    pub field: &'a F,
+}
+
+/// A body, and the box of cells whose low faces it may cut.
+pub struct Cutter {
+    pub solid: Solid,
+    pub first: IVec3,
+    pub size: IVec3,
+}
+
 /// The paths of a step. The one through `x` starts at `x − dt u + c` and ends at `x + dt u + c`.
 pub struct Characteristics<'a, F> {
     pub velocity: &'a [F],
@@ -121,13 +170,27 @@ pub enum Order {
     Fourth,
 }
 
+/// Two hashes of a value and its place, with the multipliers of MurmurHash3.
+#[inline(always)]
+pub fn hash_of(index: u32, value: f32) -> [u32; 2] {
+    let first = (value.to_bits() ^ index.wrapping_mul(0x9e37_79b9)).wrapping_mul(0x85eb_ca6b);
+    let second = (first ^ (first >> 13)).wrapping_mul(0xc2b2_ae35);
+    [first ^ (first >> 16), second ^ (second >> 16)]
+}
+
 /// After a failure a device may return any values, and reports the failure at the next call that has a
 /// `Result`. Each call fills the ghost cells of what it writes, unless it says otherwise.
-pub trait Kernels: Send + 'static {
+pub trait Kernels: Send + Sized + 'static {
     /// An array of numbers. Most have one for each cell of the lattice.
     type Field: Send;
 
-    fn zeros(&mut self) -> Self::Field;
+    /// The kernels of the same device for another grid. They cannot use this one's fields.
+    fn for_grid(&self, smoke: &Smoke) -> Result<Self, Error>;
+
+    fn filled(&mut self, value: f32) -> Self::Field;
+    fn zeros(&mut self) -> Self::Field {
+        self.filled(0.0)
+    }
     fn upload(&mut self, values: Vec<f32>) -> Self::Field;
     fn copy(&mut self, field: &Self::Field) -> Self::Field;
     /// Hands `take` all the values.
@@ -142,7 +205,38 @@ pub trait Kernels: Send + 'static {
     fn scale_add(&mut self, target: &mut Self::Field, keep: f32, source: &Self::Field, factor: f32);
     /// Brings each value within `±limit`. NaN becomes 0.
     fn clamp(&mut self, field: &mut Self::Field, limit: f32);
+    /// `max(field, 0)`.
+    fn positive_part(&mut self, field: &Self::Field) -> Self::Field;
     fn norms(&mut self, velocity: &[Self::Field]) -> Result<VelocityNorms, Error>;
+    fn sums(&mut self, field: &Self::Field) -> Result<Sums, Error>;
+    /// The first and the last cell of the box around the values whose magnitude is over `threshold`. It leaves
+    /// out so many `layers` at each side.
+    fn cells_over(
+        &mut self,
+        field: &Self::Field,
+        threshold: f32,
+        layers: i32,
+    ) -> Result<Option<[IVec3; 2]>, Error>;
+    /// The sums of [`hash_of`] over all values.
+    fn digest(&mut self, field: &Self::Field) -> Result<[u32; 2], Error>;
+
+    /// The most that a cell can have lost by the end of any sweep: its flows out along one axis, and any net losses along
+    /// the others. It leaves the ghost cells unfilled.
+    fn outflow(&mut self, flows: &[Self::Field]) -> Self::Field;
+    /// `V + c(low face) − c(high face)`.
+    fn swept_volume(&mut self, volume: &Self::Field, courant: &Self::Field, axis: usize) -> Self::Field;
+    /// Takes a concentration `q` through the `sweeps`, `repeats` times. Returns the amount that leaves by open sides.
+    ///
+    /// A cell gains `c q*` at its low face and loses it at its high one. The face's value `q*` is QUICKEST's
+    /// (Leonard 1979): `q + (1 − n) ((2 − n) d + (1 + n) e) / 6`. Here `q` is the donor cell's, `n = |c| / V`, and
+    /// `e` and `d` are the rises into that cell and out of it. The term added to `q` is at most `(1 − n) e` and `d`. It is
+    /// zero unless `e` and `d` have one sign and the gas flows through the donor, so nothing is read across a wall.
+    fn transport(
+        &mut self,
+        field: &mut Self::Field,
+        sweeps: &[Sweep<Self::Field>],
+        repeats: u32,
+    ) -> Result<f64, Error>;
 
     /// `c = dt (u(x) − u(x − dt u / 2))` at the centres: the midpoint rule's departure from Euler's. It is
     /// the same forward and back to second order, and smooth, so one field of it serves every face and
@@ -163,6 +257,8 @@ pub trait Kernels: Send + 'static {
 
     /// `u += direction × scalar`.
     fn add_buoyancy(&mut self, velocity: &mut [Self::Field], scalar: &Self::Field, direction: Vec3);
+    /// `|∇ × u|` at the centres.
+    fn vorticity_magnitude(&mut self, velocity: &[Self::Field]) -> Self::Field;
     /// `u += factor (N × ω)`, where `ω = ∇ × u` and `N = ∇|ω| / |∇|ω||` (Fedkiw, Stam and Jensen 2001).
     fn confine_vorticity(&mut self, velocity: &mut [Self::Field], factor: f32);
     /// Slows gas that enters by an open side by `factor` times the kinetic `energy` beside it, at most to a
@@ -188,6 +284,9 @@ pub trait Kernels: Send + 'static {
     fn add_gradient(&mut self, velocity: &mut [Self::Field], field: &Self::Field, factor: f32);
     /// `−∇ · flux`. It leaves the ghost cells unfilled.
     fn convergence(&mut self, flux: &[Self::Field]) -> Self::Field;
+    /// For each cutter, along X, then Z, then Y: the open fractions of its cells' low faces. For the signed distances `φ` at a face's
+    /// corners, that is `1 − Σ max(−φ, 0) / Σ |φ|`.
+    fn open_fractions(&mut self, cutters: &[Cutter]) -> Result<Vec<Vec<[f32; 3]>>, Error>;
     /// Sets the open fractions that later solves use.
     fn set_cut_faces(&mut self, cuts: &[CutFace]);
     fn solve_pressure(
@@ -211,6 +310,9 @@ pub trait Kernels: Send + 'static {
     fn subtract_error(&mut self, velocity: &mut [Self::Field], error: &[Self::Field]);
     /// Blends to `fallback` where a backward map has left by an open side, or is too stretched to trust.
     fn blend_fallback(&mut self, velocity: &mut [Self::Field], map: &[Self::Field], fallback: &[Self::Field]);
+    /// What takes transport's blur out of `q`: `s (q₀(ψ) − p)`, for the backward `map` `ψ` of the faces across X and the
+    /// share `s = min(q / p, 1)` that is left. The result stays between `q` and `s q₀(ψ)`. It leaves the ghosts unfilled.
+    fn unblur(&mut self, map: &Self::Field, scalar: MappedScalar<Self::Field>) -> Self::Field;
 
     /// Counts the time since the last lap toward a stage.
     fn lap(&mut self, stage: Stage, report: &mut Report) {
@@ -219,7 +321,7 @@ pub trait Kernels: Send + 'static {
 }
 
 /// The kernels applied to each component of a vector field.
-pub(super) trait VectorKernels: Kernels + Sized {
+pub(super) trait VectorKernels: Kernels {
     fn copy_all(&mut self, vector: &[Self::Field]) -> Vector<Self> {
         vector.iter().map(|field| self.copy(field)).collect()
     }

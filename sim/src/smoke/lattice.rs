@@ -103,6 +103,18 @@ impl Lattice {
         (self.first as isize + cell.x as isize + row * cell.y as isize + layer * cell.z as isize) as usize
     }
 
+    /// The cell of the box that has this index.
+    pub(super) fn cell_at(&self, index: u32) -> IVec3 {
+        let [_, row, layer] = self.strides;
+        let index = index as usize - self.first;
+        let z = index.checked_div(layer).unwrap_or(0);
+        IVec3::new((index % row) as i32, ((index - z * layer) / row) as i32, z as i32)
+    }
+
+    pub(super) fn contains(&self, cell: IVec3) -> bool {
+        cell.min_element() >= 0 && cell.cmplt(self.cells).all()
+    }
+
     pub fn is_periodic(&self, axis: usize) -> bool {
         axis < self.dimensions && self.sides[axis][0] == Side::Periodic
     }

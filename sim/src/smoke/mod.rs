@@ -1,19 +1,32 @@
-//! Smoke, heat and fire on a staggered grid that fills its tank.
+//! Smoke, heat and fire on a staggered grid that covers the part of its tank where something happens.
 //! `docs/methods/smoke.md` describes the methods.
 //!
 //! Inside this module lengths are in cells, and a mass is in cells of gas.
 
+mod active;
 mod bodies;
 mod buoyancy;
+mod channel;
+mod checkpoint;
+mod costs;
 pub(crate) mod cpu;
 mod currents;
+mod cuts;
+mod far_field;
+mod far_sides;
 mod flow;
+mod footprint;
 mod frame;
 mod gauges;
 pub(crate) mod kernels;
 pub(crate) mod lattice;
 mod liquid_wall;
+mod mapped_scalars;
 mod neural;
+mod pace;
+mod pockets;
+mod regions;
+mod regrid;
 mod scalars;
 mod schemes;
 mod settings;
@@ -22,6 +35,8 @@ mod solver;
 mod sources;
 mod stages;
 mod tracers;
+mod transport;
+mod viscosity;
 mod window;
 
 pub use currents::Current;

@@ -1,9 +1,8 @@
 //! The scalar fields that the gas carries: their advection, decay, combustion and emission.
 
 use super::flow::{Flow, Step};
-use super::kernels::{Advection, Characteristics, Kernels};
+use super::kernels::Kernels;
 use super::lattice::Kind;
-use super::liquid_wall::{Budget, Outlets};
 use super::sources::Emission;
 use super::{GasMaterial, Smoke};
 use crate::error::{Error, Part};
@@ -19,7 +18,7 @@ pub(super) enum Scalar {
 }
 
 impl Scalar {
-    /// Those that a gas needs.
+    /// Those that a gas needs. Smoke is the first, and any heat the second.
     pub fn all(smoke: &Smoke) -> impl Iterator<Item = Self> {
         let colours = (0..3).filter(|_| smoke.one_colour().is_none()).map(Self::Colour);
         let others = [
@@ -30,7 +29,7 @@ impl Scalar {
         others.into_iter().flatten().chain(colours)
     }
 
-    fn value_in(self, material: GasMaterial) -> f32 {
+    pub fn value_in(self, material: GasMaterial) -> f32 {
         match self {
             Self::Smoke => material.smoke,
             Self::Heat => material.heat,
@@ -64,68 +63,67 @@ impl<K: Kernels> Flow<K> {
         self.scalars.iter().position(|(stored, _)| *stored == scalar)
     }
 
-    /// Advects the scalars and the tracers, and then lets the scalars decay, burn and be emitted.
-    pub fn step_scalars(
-        &mut self,
-        paths: &Characteristics<K::Field>,
-        advection: Advection,
-        step: &mut Step,
-    ) -> Result<(), Error> {
-        let dt = step.dt;
-        let Self { kernels, lattice, solids, scalars, .. } = self;
-        let outlets =
-            solids.has_liquid.then(|| Outlets::new(kernels, lattice, paths.velocity, dt)).transpose()?;
-        for (_, field) in scalars {
-            let advected = kernels.advect(field, Kind::Scalar, paths, dt, advection);
-            let before = std::mem::replace(field, advected);
-            if let Some(outlets) = &outlets {
-                let budget = kernels.read(&before, |values| Budget::of(lattice, outlets, values))?;
-                kernels.stamp(field, &solids.solid_cells);
-                budget.restore(kernels, lattice, outlets, field)?;
-            }
-        }
-        self.kernels.advect_points(&mut self.tracers, paths.velocity, dt);
+    /// Carries the scalars and the tracers by a projected `velocity`, and then lets the scalars decay, burn and be emitted.
+    pub fn step_scalars(&mut self, velocity: &[K::Field], step: &mut Step) -> Result<(), Error> {
+        self.transport(velocity, step)?;
+        self.kernels.advect_points(&mut self.tracers, velocity, step.dt);
         self.kernels.lap(Stage::Advection, step.report);
-        self.decay_and_burn(dt);
-        self.emit(step.emissions);
+        self.decay_and_burn(step.dt)?;
+        self.emit(step.emissions)?;
         self.kernels.lap(Stage::Emission, step.report);
         Ok(())
     }
 
-    fn decay_and_burn(&mut self, dt: f32) {
+    fn decay_and_burn(&mut self, dt: f32) -> Result<(), Error> {
         let fire = self.smoke.fire;
         let fuel_and_heat = self.index_of(Scalar::Fuel).zip(self.index_of(Scalar::Heat));
         let mut burnt = fuel_and_heat
             .map(|(fuel, heat)| self.kernels.burn(&self.scalars[fuel].1, &self.scalars[heat].1, fire, dt));
-        for (scalar, field) in &mut self.scalars {
-            let rate = scalar.decay_rate(&self.smoke);
-            if rate > 0.0 {
-                self.kernels.scale(field, (-rate * dt).exp());
+        let burnt_total =
+            burnt.as_ref().map(|burnt| self.kernels.sums(burnt)).transpose()?.unwrap_or_default().total;
+        for ((scalar, field), account) in self.scalars.iter_mut().zip(&mut self.accounts) {
+            let kept = (-scalar.decay_rate(&self.smoke) * dt).exp();
+            if kept < 1.0 {
+                self.kernels.scale(field, kept);
             }
+            let gain = scalar.combustion_yield(&self.smoke);
             if let Some(burnt) = &burnt {
-                self.kernels.scale_add(field, 1.0, burnt, scalar.combustion_yield(&self.smoke));
+                self.kernels.scale_add(field, 1.0, burnt, gain);
             }
+            let faded = f64::from(1.0 - kept) * account.held;
+            let made = f64::from(gain) * burnt_total;
+            account.held += made - faded;
+            account.ledger.emitted += made.max(0.0);
+            account.ledger.drained += faded - made.min(0.0);
         }
         if let Some(burnt) = &mut burnt {
             self.kernels.scale(burnt, fire.expansion / dt);
         }
         self.expansion_source = burnt;
+        Ok(())
     }
 
-    pub fn emit(&mut self, emissions: &[Emission]) {
-        if emissions.is_empty() {
-            return;
-        }
-        for (scalar, field) in &mut self.scalars {
-            for emission in emissions {
-                let value = emission.material.map_or(0.0, |material| scalar.value_in(material));
-                self.kernels.stamp(field, &emission.stamps_toward(value));
-            }
-            if self.solids.has_liquid {
+    pub fn emit(&mut self, emissions: &[Emission]) -> Result<(), Error> {
+        let acting: Vec<&Emission> =
+            emissions.iter().filter(|emission| !emission.cells.is_empty() && !emission.is_metered).collect();
+        let is_drain = |emission: &Emission| emission.material.is_none();
+        for ((scalar, field), account) in self.scalars.iter_mut().zip(&mut self.accounts) {
+            for alike in acting.chunk_by(|a, b| is_drain(a) == is_drain(b)) {
+                for emission in alike {
+                    let value = emission.material.map_or(0.0, |material| scalar.value_in(material));
+                    self.kernels.stamp(field, &emission.stamps_toward(value));
+                }
                 self.kernels.stamp(field, &self.solids.solid_cells);
+                self.kernels.fill_ghosts(field, Kind::Scalar);
+                let gain = account.recount(&mut self.kernels, field)?;
+                if is_drain(alike[0]) {
+                    account.ledger.drained -= gain;
+                } else {
+                    account.ledger.emitted += gain;
+                }
             }
-            self.kernels.fill_ghosts(field, Kind::Scalar);
         }
+        Ok(())
     }
 
     /// Warns of each inflow that is wholly under a liquid, which makes no bubbles.
@@ -133,9 +131,7 @@ impl<K: Kernels> Flow<K> {
         if !self.solids.has_liquid {
             return;
         }
-        let is_solid = |&(cell, _): &(u32, f32)| {
-            self.solids.solid_cells.binary_search_by_key(&cell, |stamp| stamp.index).is_ok()
-        };
+        let is_solid = |&(cell, _): &(u32, f32)| self.solids.is_solid(cell);
         for (index, emission) in emissions.iter().enumerate() {
             if emission.material.is_some()
                 && !emission.cells.is_empty()

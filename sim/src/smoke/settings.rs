@@ -1,4 +1,4 @@
-//! The description of a gas, and what it will cost.
+//! The description of a gas.
 
 use glam::{IVec3, Vec3};
 
@@ -14,39 +14,20 @@ use crate::tank::CarriedTank;
 use crate::versions::{Component, Version};
 
 const MIN_CELLS_PER_AXIS: i32 = 4;
-/// Along one axis, and in all. Past the second, a cell's number would not fit in 32 bits with room to spare.
-const MAX_CELLS_PER_AXIS: i32 = 16_384;
-const MAX_CELLS: f64 = 1e9;
-/// Velocity, pressure, the multigrid, and the fields that a step makes and drops.
-const BYTES_PER_CELL: f64 = 150.0;
-/// More for the fields that the impulse method works in.
-const IMPULSE_BYTES_PER_CELL: f64 = 100.0;
-/// The neural buffer's features, their frozen copy, their gradient and the optimiser's two moments.
-const FEATURE_BYTES_PER_CELL: f64 = 5.0 * 64.0 * 1.34;
-/// The buffer is sparse, and usually lacks this share of them.
-const UNUSED_FEATURES: f64 = 0.65;
-/// A checkpoint's velocity, pressure, smoke and heat.
-const SAVED_BYTES_PER_CELL: f64 = 24.0;
-/// More for each of fuel and the colours, with the copies that advection makes.
-const SCALAR_BYTES_PER_CELL: f64 = 10.0;
-/// A particle of the Particle Flow Maps, and how many a cell has in a flat grid and in a deep one.
-const MAP_PARTICLE_BYTES: f64 = 104.0;
-const MAP_PARTICLES_2D: f64 = 16.0;
-const MAP_PARTICLES_3D: f64 = 8.0;
-/// A tracer's position in the solver and in frames, and the stamps that respawn it.
-const TRACER_BYTES: u64 = 48;
 /// In cells. A thinner tank would round to one cell, so it is flat.
 const MIN_3D_DEPTH: f32 = 1.5;
 /// A body cuts the grid if its resolved share is above this.
 const MIN_RESOLVED_SHARE: f32 = 0.5;
 
-/// How the velocity is advected. Each keeps more vorticity than the one before, roughly.
+/// How the velocity is advected.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
     /// Semi-Lagrangian (Stam 1999).
     Stable,
     /// The same, with its error estimated and removed (Selle et al. 2008).
     MacCormack,
+    /// Advection-reflection (Zehnder et al. 2018), with MacCormack's scheme.
+    Reflection,
     /// The gauge method of Feng et al. A step keeps the share `blend` of the impulse's gradient part.
     Impulse { blend: f32 },
     /// Neural Flow Maps (Deng et al. 2023), reset every `steps`. The velocities between resets are learned in
@@ -62,6 +43,7 @@ impl Method {
     /// The CFL number that suits it.
     pub fn usual_cfl(self) -> f32 {
         match self {
+            Self::Reflection => 3.0,
             Self::Stable | Self::MacCormack => 2.0,
             Self::Impulse { .. } | Self::Leapfrog { .. } | Self::Particles { .. } => 1.0,
             Self::Neural { .. } => 0.5,
@@ -135,6 +117,8 @@ pub struct Smoke {
     pub flat: bool,
     /// The tank that a body is to carry. See [`Self::carried`].
     pub carried: Option<CarriedTank>,
+    /// Whether the tank only stands for the open air. See [`Self::unbounded`].
+    pub is_unbounded: bool,
     pub cell: f32,
     pub method: Method,
     pub pressure: Pressure,
@@ -173,8 +157,9 @@ impl Smoke {
             sides: [[Side::Slip; 2]; 3],
             flat: false,
             carried: None,
+            is_unbounded: false,
             cell,
-            method: Method::Leapfrog { steps: 5 },
+            method: Method::Reflection,
             pressure: Pressure::Multigrid { tolerance: 1e-3 },
             density: crate::constants::AIR_DENSITY,
             viscosity: 0.0,
@@ -184,7 +169,7 @@ impl Smoke {
             cooling: 0.0,
             confinement: 0.0,
             fire: Fire::default(),
-            cfl: 1.0,
+            cfl: Method::Reflection.usual_cfl(),
             max_substeps: 64,
             materials: vec![GasMaterial::default()],
             fills: Vec::new(),
@@ -220,7 +205,7 @@ impl Smoke {
         self.sides[..self.dimensions()].as_flattened().contains(&Side::Open)
     }
 
-    fn is_periodic(&self) -> bool {
+    pub(super) fn is_periodic(&self) -> bool {
         self.sides[..self.dimensions()].as_flattened().contains(&Side::Periodic)
     }
 
@@ -232,7 +217,7 @@ impl Smoke {
     /// Why it cannot run on a GPU, if it cannot.
     pub fn lacks_kernels(&self) -> Option<&'static str> {
         match self.method {
-            Method::Stable | Method::MacCormack | Method::Leapfrog { .. } => {
+            Method::Stable | Method::MacCormack | Method::Reflection | Method::Leapfrog { .. } => {
                 self.is_periodic().then_some("no GPU kernel solves for pressure across a periodic side")
             }
             _ => Some("this method has no GPU kernels"),
@@ -254,6 +239,14 @@ impl Smoke {
         self.has_fuel() || self.used_materials().any(|material| material.heat != 0.0)
     }
 
+    /// The heat for each unit of smoke, if nothing can make that vary.
+    pub(super) fn heat_per_smoke(&self) -> Option<f32> {
+        let mut ratios = self.used_materials().map(|material| material.heat / material.smoke);
+        let first = ratios.next().filter(|ratio| ratio.is_normal())?;
+        (ratios.all(|ratio| ratio == first) && self.cooling == self.fading && !self.has_fuel())
+            .then_some(first)
+    }
+
     /// The colour of all its smoke, unless that varies.
     pub(crate) fn one_colour(&self) -> Option<Vec3> {
         let mut colours = self
@@ -262,55 +255,6 @@ impl Smoke {
             .map(|material| material.colour);
         let first = colours.next().unwrap_or(self.materials[0].colour);
         colours.all(|colour| colour == first).then_some(first)
-    }
-
-    /// The bytes that the method keeps of the past, at their most.
-    pub fn history_bytes(&self) -> u64 {
-        let velocity = 4.0 * self.dimensions() as f64;
-        // A map has a position and a column of its Jacobian for each face, and there are two maps.
-        let maps = 12.0 * velocity + 4.0 * velocity;
-        let per_cell = match self.method {
-            Method::Stable | Method::MacCormack => 0.0,
-            Method::Impulse { .. } => 8.0 + velocity,
-            Method::Leapfrog { steps } | Method::Neural { steps, batches: 0 } => {
-                maps + f64::from(steps) * velocity
-            }
-            Method::Neural { .. } => maps + FEATURE_BYTES_PER_CELL,
-            Method::Particles { .. } => {
-                MAP_PARTICLE_BYTES * if self.is_flat() { MAP_PARTICLES_2D } else { MAP_PARTICLES_3D }
-            }
-        };
-        (per_cell * self.cell_count()) as u64
-    }
-
-    /// About how many bytes the solver needs.
-    pub fn estimated_bytes(&self) -> u64 {
-        let fuel = if self.has_fuel() { 1 } else { 0 };
-        let colours = if self.one_colour().is_none() { 3 } else { 0 };
-        let extra_scalars = fuel + colours;
-        let correction = match self.method {
-            Method::Impulse { .. } => IMPULSE_BYTES_PER_CELL,
-            Method::Neural { batches: 1.., .. } => -UNUSED_FEATURES * FEATURE_BYTES_PER_CELL,
-            _ => 0.0,
-        };
-        let fields =
-            (BYTES_PER_CELL + SCALAR_BYTES_PER_CELL * extra_scalars as f64 + correction) * self.cell_count();
-        ((fields + self.history_bytes() as f64) as u64).saturating_add(TRACER_BYTES * u64::from(self.tracers))
-    }
-
-    /// About how large a checkpoint is.
-    fn saved_bytes(&self) -> u64 {
-        let velocity = 4.0 * self.dimensions() as f64;
-        let history = match self.method {
-            Method::Stable | Method::MacCormack | Method::Impulse { .. } => 0.0,
-            // The past velocities, and what the maps start from.
-            Method::Leapfrog { steps } | Method::Neural { steps, batches: 0 } => {
-                f64::from(steps + 4) * velocity
-            }
-            Method::Neural { .. } => 4.0 * velocity,
-            Method::Particles { .. } => self.history_bytes() as f64 / self.cell_count(),
-        };
-        ((SAVED_BYTES_PER_CELL + history) * self.cell_count()) as u64
     }
 }
 
@@ -353,7 +297,8 @@ impl Fluid for Smoke {
 
     fn enclosure(&self) -> Option<Enclosure> {
         let open_sides = self.sides.map(|ends| ends.map(|side| matches!(side, Side::Open | Side::Periodic)));
-        self.carried.is_none().then(|| Enclosure { bounds: self.domain().bounds(), open_sides })
+        (self.carried.is_none() && !self.is_unbounded)
+            .then(|| Enclosure { bounds: self.domain().bounds(), open_sides })
     }
 
     /// Whether the grid is one cell thick, by choice or because the tank is.
@@ -366,8 +311,9 @@ impl Fluid for Smoke {
     }
 
     fn memory(&self, _added_volume: f64) -> Memory {
-        let bytes = self.estimated_bytes();
-        Memory { at_start: bytes, running: bytes, checkpoint: self.saved_bytes() }
+        let grown = self.likely_grid();
+        let at_start = self.first_grid().estimated_bytes();
+        Memory { at_start, running: grown.estimated_bytes(), checkpoint: grown.saved_bytes() }
     }
 
     fn fills(&self) -> &[Emitter] {
@@ -397,25 +343,6 @@ impl Fluid for Smoke {
                 "the tank must be at least {MIN_CELLS_PER_AXIS} cells each way, or flat. Use a smaller cell"
             ));
         }
-        let [needed, history, budget] =
-            [self.estimated_bytes(), self.history_bytes(), budget].map(|bytes| bytes as f64 / 1e6);
-        if needed > budget && needed - history <= budget {
-            return invalid(format!(
-                "this method's history needs about {history:.0} MB, which makes {needed:.0} MB in all, and the budget is \
-                 {budget:.0} MB. Use a larger cell, or a method that keeps less, such as `maccormack`"
-            ));
-        }
-        if needed > budget {
-            return invalid(format!(
-                "the smoke needs about {needed:.0} MB of memory, {history:.0} MB of it for the method's history, and the \
-                 budget is {budget:.0} MB. Use a larger cell, or a smaller tank"
-            ));
-        }
-        if cells.max_element() > MAX_CELLS_PER_AXIS || self.cell_count() > MAX_CELLS {
-            return invalid(format!(
-                "the limit is {MAX_CELLS_PER_AXIS} cells along a side, and a billion in all. Use a larger cell"
-            ));
-        }
-        Ok(())
+        self.first_grid().check_size(budget)
     }
 }

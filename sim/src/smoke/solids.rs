@@ -5,32 +5,23 @@ use std::sync::atomic::AtomicBool;
 use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 
-use super::kernels::{CutFace, JacobianEntry, Stamp};
+use super::cuts::{SAMPLES_PER_TASK, is_wall, thin_wall_faces};
+use super::kernels::{CutFace, Cutter, JacobianEntry, Kernels, Stamp};
 use super::lattice::{Kind, Lattice};
-use super::{Side, Smoke, liquid_wall};
+use super::{Smoke, liquid_wall};
 use crate::constants::LEAST_OPENING;
 use crate::coupling::LinkedBody;
+use crate::cut_cells;
 use crate::error::Error;
-use crate::geometry::{Bounds, Flex, Morphing, Pose, Solid};
-use crate::grid::{Domain, keys_between};
-use crate::rigid::{Body, Twist, Wrench};
+use crate::geometry::{Flex, Morphing, Pose, Sheet, Solid};
+use crate::grid::Domain;
+use crate::rigid::{Motion, Twist, Wrench};
 use crate::solver::{FlowField, Fluid};
 
 /// Where there is a liquid, a face that is less open than this is closed. The liquid does not feel the gas,
 /// so it would drive all of a pocket out through any sliver that was left, at the pocket's flux over the
 /// sliver's area.
 const LEAST_OPENING_BESIDE_LIQUID: f32 = 1.0 / 3.0;
-
-/// A body is made watertight for cells this many times the grid's, so that a wall is over two cells thick. A
-/// thinner one may close only one face, and advection would read the smoke across that.
-const BARRIER_COARSENING: f32 = 1.15;
-/// In cells. Bodies are grown by this, so that a surface along a face closes it whichever way the rounding
-/// goes.
-const SURFACE_BIAS: f32 = 1e-3;
-/// In cells. A face's diagonal is shorter, so a body cuts no face whose first corner is this far from it.
-const CUT_REACH: f32 = 1.5;
-/// The fewest samples that a thread takes at a time.
-const SAMPLES_PER_TASK: usize = 1024;
 
 /// Where a body is.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,20 +38,40 @@ struct FaceSide {
     entry: JacobianEntry,
 }
 
-struct Obstacle {
+pub(super) struct Obstacle {
+    /// For a thin-walled body, it is only an envelope around the `sheet`.
     solid: Solid,
-    placement: Option<Placement>,
-    cuts: Vec<CutFace>,
+    sheet: Option<Sheet>,
+    pub placement: Option<Placement>,
+    /// Whether its cuts are those of its shape and of the grid as they are now.
+    is_current: bool,
+    pub cuts: Vec<CutFace>,
     /// If it deforms: what its solid was made from, and how that moves.
-    morphing: Option<Morphing>,
+    pub morphing: Option<Morphing>,
     flex: Option<Flex>,
 }
 
+impl Obstacle {
+    /// It at a `pose`, as the world's thin walls take it. `None` unless it has any.
+    pub fn thin_walls(&self, pose: Pose) -> Option<cut_cells::Obstacle> {
+        let sheet = Some(self.sheet.clone()?);
+        Some(cut_cells::Obstacle {
+            sheet,
+            ..cut_cells::Obstacle::at_rest(0, Motion::Keyframed, self.solid.at(pose))
+        })
+    }
+}
+
 pub(super) struct Solids {
-    lattice: Lattice,
-    domain: Domain,
+    pub lattice: Lattice,
+    pub domain: Domain,
+    is_viscous: bool,
     /// By body.
-    obstacles: Vec<Option<Obstacle>>,
+    pub obstacles: Vec<Option<Obstacle>>,
+    /// The faces of open sides that inflows take the place of. They too are cuts by the tank.
+    inlets: Vec<CutFace>,
+    /// Whether `cuts` is of this grid.
+    is_current: bool,
     /// Whether the scene has a liquid. Its cuts are by the tank, which comes after the bodies.
     pub has_liquid: bool,
     /// No two are of one face.
@@ -72,36 +83,37 @@ pub(super) struct Solids {
     pub jacobian_cells: Vec<u32>,
     /// Stamps that clear the cells with no open face.
     pub solid_cells: Vec<Stamp>,
-}
-
-/// The first and the last of the cells, and of the faces after them, that `bounds` comes within `margin`
-/// cells of.
-pub(super) fn cells_near(domain: &Domain, bounds: Bounds, margin: f32) -> (IVec3, IVec3) {
-    let first = (domain.local(bounds.min) - margin).floor().as_ivec3().max(IVec3::ZERO);
-    let last = (domain.local(bounds.max) + margin).floor().as_ivec3().min(domain.cells());
-    if domain.is_flat() { (first.with_z(0), last.with_z(0)) } else { (first, last) }
-}
-
-/// The size of cell that a body is made watertight for.
-fn barrier_cell(body: &Body, domain: &Domain) -> f32 {
-    let coarser = BARRIER_COARSENING * domain.cell();
-    // What is too small for that grid would not be thickened at all.
-    if body.shape.resolved_share(coarser, domain.is_flat()) < 1.0 { domain.cell() } else { coarser }
+    /// The other cells that have a cut face.
+    pub cut_cells: Vec<u32>,
 }
 
 impl Solids {
     pub fn new(smoke: &Smoke, bodies: &[LinkedBody], cancel: &AtomicBool) -> Result<Self, Error> {
         let obstacle = |body: &LinkedBody| {
-            let solid =
-                body.shape.barrier(barrier_cell(body, &smoke.domain()), smoke.is_flat(), cancel)?.solid;
-            Ok(Obstacle { solid, placement: None, cuts: Vec::new(), morphing: None, flex: None })
+            let solid = body.shape.barrier(smoke.cell, smoke.is_flat(), cancel)?.solid;
+            let is_thin = !body.deforms && body.shape.is_thin_walled(smoke.cell, smoke.is_flat());
+            let sheet = is_thin.then(|| body.shape.sheet(cancel)).transpose()?;
+            let cuts = Vec::new();
+            Ok(Obstacle {
+                solid,
+                sheet,
+                placement: None,
+                is_current: false,
+                cuts,
+                morphing: None,
+                flex: None,
+            })
         };
         let obstacles = bodies.iter().map(|body| smoke.resolves(body).then(|| obstacle(body)).transpose());
         let obstacles = obstacles.collect::<Result<_, Error>>()?;
         Ok(Self {
             lattice: Lattice::of(smoke),
             domain: smoke.domain(),
+            is_viscous: smoke.viscosity > 0.0,
             obstacles,
+            inlets: Vec::new(),
+            is_current: false,
+            cut_cells: Vec::new(),
             has_liquid: false,
             cuts: Vec::new(),
             surface_speeds: Vec::new(),
@@ -112,12 +124,30 @@ impl Solids {
     }
 
     /// Lets the next [`Self::place`] cut the bodies anew, for a grid that has moved.
-    pub fn move_grid(&mut self, domain: Domain) {
-        self.domain = domain;
-        for obstacle in self.obstacles.iter_mut().flatten().filter(|obstacle| obstacle.placement.is_some()) {
-            // No body is placed there, so it differs from the next placement.
-            obstacle.placement = Some(Placement { pose: Pose::IDENTITY, centre: Vec3::INFINITY });
-        }
+    pub fn move_grid(&mut self, smoke: &Smoke) {
+        self.lattice = Lattice::of(smoke);
+        self.domain = smoke.domain();
+        self.is_current = false;
+        self.obstacles.iter_mut().flatten().for_each(|obstacle| obstacle.is_current = false);
+    }
+
+    /// For the next [`Self::place`].
+    pub fn set_inlets<'a>(&mut self, inlets: impl Iterator<Item = &'a CutFace>) {
+        let inlets: Vec<CutFace> =
+            inlets.map(|&inlet| CutFace { body: self.obstacles.len(), ..inlet }).collect();
+        self.is_current &= inlets == self.inlets;
+        self.inlets = inlets;
+    }
+
+    /// The cut of a cell's low face across `axis`.
+    pub fn cut_at(&self, cell: IVec3, axis: usize) -> Option<&CutFace> {
+        let face = |cut: &CutFace| (self.lattice.index(cut.cell), cut.axis);
+        Some(&self.cuts[self.cuts.binary_search_by_key(&(self.lattice.index(cell), axis), face).ok()?])
+    }
+
+    /// Whether the cell with this index has no open face.
+    pub fn is_solid(&self, index: u32) -> bool {
+        self.solid_cells.binary_search_by_key(&index, |stamp| stamp.index).is_ok()
     }
 
     pub fn has(&self, body: usize) -> bool {
@@ -145,39 +175,68 @@ impl Solids {
         for morphing in morphs {
             let Some(obstacle) = &mut self.obstacles[morphing.body] else { continue };
             if obstacle.morphing.as_ref() != Some(morphing) {
-                let grid = (barrier_cell(&bodies[morphing.body], &self.domain), self.domain.is_flat());
+                let grid = (self.domain.cell(), self.domain.is_flat());
                 (obstacle.solid, obstacle.flex) =
                     morphing.barrier(grid, bodies[morphing.body].pose, cancel)?;
                 obstacle.morphing = Some(morphing.clone());
-                obstacle.placement = None;
+                obstacle.is_current = false;
             }
         }
         Ok(())
     }
 
-    /// Returns whether any cut face may have changed. With a liquid that is always so.
-    pub fn place(&mut self, placements: &[Option<Placement>], liquids: &[Box<dyn FlowField>]) -> bool {
-        let lattice = &self.lattice;
-        let domain = &self.domain;
-        let moved = self.obstacles.par_iter_mut().zip(placements).enumerate().filter_map(
-            |(body, (obstacle, &placement))| {
-                let obstacle = obstacle.as_mut().filter(|obstacle| obstacle.placement != placement)?;
-                let cuts = placement.map(|Placement { pose, centre }| {
-                    cut_faces(lattice, domain, &obstacle.solid.at(pose), body, centre)
-                });
-                let before = std::mem::replace(&mut obstacle.cuts, cuts.unwrap_or_default());
-                let after = obstacle.cuts.len();
-                obstacle.placement = placement;
-                (before.len() + after > 0).then_some(())
-            },
-        );
+    /// Cuts the bodies that have moved and the `liquids`, and tells the `kernels` if any face may have changed.
+    pub fn place(
+        &mut self,
+        kernels: &mut impl Kernels,
+        placements: &[Option<Placement>],
+        liquids: &[Box<dyn FlowField>],
+    ) -> Result<(), Error> {
+        let has_moved = self.cut_bodies(kernels, placements)?;
         self.has_liquid = !liquids.is_empty();
-        let has_moved = moved.count() > 0 || self.has_liquid;
-        if has_moved {
+        if has_moved || self.has_liquid || !self.is_current {
             self.merge(liquids);
             self.assemble_jacobian();
+            kernels.set_cut_faces(&self.cuts);
         }
-        has_moved
+        self.is_current = true;
+        Ok(())
+    }
+
+    /// Returns whether any body that has moved cut a face before, or cuts one now.
+    fn cut_bodies(
+        &mut self,
+        kernels: &mut impl Kernels,
+        placements: &[Option<Placement>],
+    ) -> Result<bool, Error> {
+        let Self { lattice, domain, is_viscous, .. } = *self;
+        let mut has_moved = false;
+        let mut cutters = Vec::new();
+        let mut owners = Vec::new();
+        for (body, (obstacle, &placement)) in self.obstacles.iter_mut().zip(placements).enumerate() {
+            let Some(obstacle) =
+                obstacle.as_mut().filter(|obstacle| obstacle.placement != placement || !obstacle.is_current)
+            else {
+                continue;
+            };
+            has_moved |= !std::mem::take(&mut obstacle.cuts).is_empty();
+            obstacle.placement = placement;
+            obstacle.is_current = true;
+            let Some(Placement { pose, centre }) = placement else { continue };
+            if let Some(walls) = obstacle.thin_walls(pose) {
+                obstacle.cuts = thin_wall_faces(&lattice, &domain, walls, is_viscous, body, centre);
+                has_moved |= !obstacle.cuts.is_empty();
+            } else if let Some(cutter) = Cutter::of(&domain, obstacle.solid.at(pose)) {
+                cutters.push(cutter);
+                owners.push((obstacle, body, centre));
+            }
+        }
+        let fractions = kernels.open_fractions(&cutters)?;
+        for ((cutter, fractions), (obstacle, body, centre)) in cutters.iter().zip(fractions).zip(owners) {
+            obstacle.cuts = cutter.cuts(&lattice, &fractions, body, centre);
+            has_moved |= !obstacle.cuts.is_empty();
+        }
+        Ok(has_moved)
     }
 
     /// A face that several bodies cut goes to the one that closes most of it.
@@ -186,6 +245,7 @@ impl Solids {
         let mut cuts: Vec<CutFace> =
             self.obstacles.iter().flatten().flat_map(|obstacle| &obstacle.cuts).copied().collect();
         cuts.extend(liquid_wall::cuts(&self.lattice, &self.domain, liquids, self.obstacles.len()));
+        cuts.extend(&self.inlets);
         cuts.sort_by_key(face);
         let min_opening = if self.has_liquid { LEAST_OPENING_BESIDE_LIQUID } else { LEAST_OPENING };
         let merged = cuts.chunk_by(|a, b| face(a) == face(b)).filter_map(|shared| {
@@ -238,6 +298,7 @@ impl Solids {
         self.jacobian.clear();
         self.jacobian_cells.clear();
         self.solid_cells.clear();
+        self.cut_cells.clear();
         for of_cell in sides.chunk_by(|a, b| a.index == b.index) {
             let index = of_cell[0].index;
             let cell = of_cell[0].entry.cell;
@@ -249,6 +310,7 @@ impl Solids {
                 self.solid_cells.push(Stamp { index, keep: 0.0, add: 0.0 });
                 continue;
             }
+            self.cut_cells.push(index);
             let by_body = of_cell.chunk_by(|a, b| a.entry.body == b.entry.body);
             for of_body in by_body.filter(|sides| sides[0].entry.body < self.obstacles.len()) {
                 let wrench =
@@ -293,58 +355,4 @@ impl Solids {
             .filter_map(stamp)
             .collect()
     }
-}
-
-fn is_wall(lattice: &Lattice, axis: usize, face: i32) -> bool {
-    let is_closed = |end: usize| matches!(lattice.sides[axis][end], Side::Slip | Side::Stick(_));
-    (face == 0 && is_closed(0)) || (face == lattice.cells[axis] && is_closed(1))
-}
-
-/// Whether a cell's low face across `axis` is one that gas could cross.
-pub(super) fn is_inner_face(lattice: &Lattice, cell: IVec3, axis: usize) -> bool {
-    let beyond = lattice.cells + IVec3::AXES[axis] * i32::from(!lattice.is_periodic(axis));
-    cell.cmplt(beyond).all() && !is_wall(lattice, axis, cell[axis])
-}
-
-/// `1 − Σ max(−φ, 0) / Σ |φ|` over the signed distances `φ` at a face's corners. `None` is wholly open.
-pub(super) fn open_fraction(corners: [f32; 4]) -> Option<f32> {
-    let inside: f32 = corners.iter().map(|distance| (-distance).max(0.0)).sum();
-    (inside > 0.0).then(|| 1.0 - inside / corners.iter().map(|distance| distance.abs()).sum::<f32>())
-}
-
-fn cut_faces(lattice: &Lattice, domain: &Domain, solid: &Solid, body: usize, centre: Vec3) -> Vec<CutFace> {
-    let (first, last) = cells_near(domain, solid.bounds, 1.0);
-    let is_flat = domain.is_flat();
-    if first.cmpgt(last).any() {
-        return Vec::new();
-    }
-    let size = last - first + IVec3::new(2, 2, if is_flat { 1 } else { 2 });
-    let in_plane = |point: Vec3| if is_flat { point.with_z(0.5) } else { point };
-    let distance = |at: i32| {
-        let corner = first + IVec3::new(at % size.x, at / size.x % size.y, at / (size.x * size.y));
-        solid.distance(domain.world(in_plane(corner.as_vec3()))) / domain.cell() - SURFACE_BIAS
-    };
-    let distances: Vec<f32> =
-        (0..size.element_product()).into_par_iter().with_min_len(SAMPLES_PER_TASK).map(distance).collect();
-    let strides = [1, size.x, if is_flat { 0 } else { size.x * size.y }];
-    let mut cuts = Vec::new();
-    for cell in keys_between((first, last)) {
-        let at = (cell - first).dot(strides.into());
-        for axis in lattice.axes().filter(|_| distances[at as usize] < CUT_REACH) {
-            let u = strides[(axis + 1) % 3];
-            let v = strides[(axis + 2) % 3];
-            let corners = [0, u, v, u + v].map(|step| distances[(at + step) as usize]);
-            if let Some(open) = open_fraction(corners).filter(|_| is_inner_face(lattice, cell, axis)) {
-                let lever = cell.as_vec3() + Kind::Velocity(axis).offset() - centre;
-                cuts.push(CutFace {
-                    cell,
-                    axis,
-                    open,
-                    body,
-                    lever: if is_flat { lever.with_z(0.0) } else { lever },
-                });
-            }
-        }
-    }
-    cuts
 }

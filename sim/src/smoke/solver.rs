@@ -1,84 +1,69 @@
-//! A gas between steps: its state, the limit on its time step, and the stages of a step.
+//! A gas between steps: its state, and the stages of a step.
 
-use std::hash::BuildHasher;
 use std::sync::atomic::AtomicBool;
 
 use glam::{IVec3, Vec3};
-use rustc_hash::FxBuildHasher;
-use serde::{Deserialize, Serialize};
 
+use super::active::Block;
 use super::bodies::{placements, scale};
 use super::cpu::Cpu;
+use super::far_field::FarField;
 use super::flow::{Flow, Step};
+use super::footprint::Footprint;
 use super::kernels::{Kernels, VectorKernels, VelocityNorms};
 use super::lattice::{Kind, Lattice};
 use super::scalars::Scalar;
-use super::schemes::{self, Archive, ArchiveReader, Scheme};
+use super::schemes::{self, Scheme};
 use super::solids::Solids;
 use super::sources::{Emission, Sources};
 use super::window::Window;
-use super::{Side, Smoke, SmokeFrame, tracers};
+use super::{Smoke, SmokeFrame, tracers};
+use crate::constants::GAS_WINDAGE;
 use crate::coupling::Movers;
-use crate::crew;
-use crate::drive::Drive;
 use crate::emit::Discharge;
 use crate::error::{Error, Part};
-use crate::forces::Effect;
+use crate::forces::{Effect, ForceField, Pull};
 use crate::frame::Layer;
 use crate::report::{Report, Stage};
 use crate::rigid::{Bodies, Island, Wrench};
-use crate::solver::{Fluid, Pace, PendingState, Solver, Start, Substep, WetBodies, restored, saved};
+use crate::solver::{Fluid, Pace, PendingState, Solver, Start, Substep, WetBodies};
 
-/// The most cells that a body's surface may cross in one substep.
-const BODY_CFL: f32 = 1.5;
 /// In cells a second. It keeps the squares of the starting velocity finite.
 const MAX_INITIAL_SPEED: f32 = 1e9;
 /// The velocity is clamped and the scheme reset if a step ends at this many times the speed limit.
 const MAX_OVERSHOOT: f32 = 2.0;
 /// Tracers start in the cells that an emitter covers more of than this.
 const MIN_SPAWN_COVERAGE: f32 = 0.5;
-/// The values that one task hashes.
-const HASH_CHUNK: usize = 4096;
 
-/// The most that walls, jets, forces and buoyancy can do to the gas.
-struct Forcing {
-    /// In cells a second.
-    speed: f32,
-    /// In cells a second squared.
-    acceleration: f32,
-}
-
-/// All lasting state, the same on every device.
-#[derive(Clone, Serialize, Deserialize)]
-struct State {
-    age: f64,
-    forces: Vec<Wrench>,
-    arrays: Archive,
-}
-
-struct GasSolver<K: Kernels> {
-    flow: Flow<K>,
-    scheme: Box<dyn Scheme<K>>,
-    sources: Sources,
-    window: Window,
-    /// Where tracers start while no inflow is open.
-    filled: Vec<u32>,
+pub(super) struct GasSolver<K: Kernels> {
+    /// The gas in all of its tank, and the block of that which the `flow` is on.
+    pub whole: Smoke,
+    pub block: Block,
+    memory_budget: u64,
+    pub flow: Flow<K>,
+    pub scheme: Box<dyn Scheme<K>>,
+    pub sources: Sources,
+    pub window: Window,
+    /// The cells of the tank where tracers start while no inflow is open.
+    filled: Vec<IVec3>,
     /// The seconds that it has run for.
-    age: f64,
-    forces: Vec<Wrench>,
+    pub age: f64,
+    pub forces: Vec<Wrench>,
     /// The forces on drifting bodies in the substep that is under way.
     drags: Vec<Wrench>,
     /// In cells a second: the most that the frame's substeps can follow.
-    speed_limit: f32,
+    pub speed_limit: f32,
     digest: [u8; 32],
 }
 
 impl Smoke {
     pub(super) fn start_on_cpu(&self, start: &Start) -> Result<Box<dyn Solver>, Error> {
-        Ok(Box::new(GasSolver::new(self, Cpu::new(self), schemes::on_cpu(self), start)?))
+        let grid = self.first_grid();
+        Ok(Box::new(GasSolver::new(self, Cpu::new(&grid), schemes::on_cpu(&grid), start)?))
     }
 
-    /// Its solver at time 0, with its fields wherever `kernels` keep them.
+    /// Its solver at time 0, with its fields wherever `kernels` keep them. Those are for its
+    /// [first grid](Self::first_grid).
     pub fn start_with(&self, kernels: impl Kernels, start: &Start) -> Result<Box<dyn Solver>, Error> {
         let scheme =
             schemes::on_any(self).ok_or_else(|| Error::Device("no GPU kernel steps this method".into()))?;
@@ -87,14 +72,24 @@ impl Smoke {
 }
 
 impl<K: Kernels> GasSolver<K> {
-    fn new(smoke: &Smoke, mut kernels: K, scheme: Box<dyn Scheme<K>>, start: &Start) -> Result<Self, Error> {
+    fn new(whole: &Smoke, mut kernels: K, scheme: Box<dyn Scheme<K>>, start: &Start) -> Result<Self, Error> {
+        let smoke = &whole.first_grid();
         let cancel = start.cancel;
         let lattice = Lattice::of(smoke);
         let count = smoke.tracers as usize;
         let flow = Flow {
             solids: Solids::new(smoke, start.linked, cancel)?,
             velocity: lattice.axes().map(|_| kernels.zeros()).collect(),
+            far_velocity: Vec3::ZERO,
+            far_field: FarField::new(&lattice, whole.first_block(), whole.cells()),
             norms: VelocityNorms::default(),
+            footprint: Footprint::default(),
+            do_solids_move: false,
+            pockets: Default::default(),
+            accounts: Scalar::all(smoke).map(|_| Default::default()).collect(),
+            origins: Vec::new(),
+            heat_per_smoke: smoke.heat_per_smoke(),
+            sweeps_backward: false,
             pressure: kernels.zeros(),
             scalars: Scalar::all(smoke).map(|scalar| (scalar, kernels.zeros())).collect(),
             expansion_source: smoke.has_fuel().then(|| kernels.zeros()),
@@ -108,6 +103,9 @@ impl<K: Kernels> GasSolver<K> {
         let sources = Sources::new(smoke, cancel)?;
         let forces = vec![Wrench::default(); start.linked.len()];
         let mut solver = Self {
+            whole: whole.clone(),
+            block: whole.first_block(),
+            memory_budget: start.memory_budget,
             flow,
             scheme,
             sources,
@@ -125,7 +123,7 @@ impl<K: Kernels> GasSolver<K> {
 
     /// Fills the fields, and makes the velocity one that the walls and the bodies allow.
     fn fill(&mut self, start: &Start) -> Result<(), Error> {
-        let Self { flow, sources, .. } = &mut *self;
+        let Self { flow, sources, .. } = self;
         let Start { bodies, drive, cancel, .. } = *start;
         let smoke = &flow.smoke.clone();
         let lattice = flow.lattice;
@@ -147,40 +145,56 @@ impl<K: Kernels> GasSolver<K> {
             flow.kernels.clamp(field, MAX_INITIAL_SPEED);
             flow.kernels.fill_ghosts(field, Kind::Velocity(axis));
         }
-        flow.emit(&fills);
-        flow.solids.place(&placements(scale(smoke), bodies, &drive.poses, 0.0), start.liquids);
-        flow.kernels.set_cut_faces(&flow.solids.cuts);
-        for (_, field) in &mut flow.scalars {
-            flow.kernels.stamp(field, &flow.solids.solid_cells);
+        flow.solids.place(
+            &mut flow.kernels,
+            &placements(scale(smoke), bodies, &drive.poses, 0.0),
+            start.liquids,
+        )?;
+        flow.footprint = Footprint::of(&flow.solids);
+        flow.emit(&fills)?;
+        if self.block != self.whole.whole() {
+            let [kept, inner] = self.block.shared_with(self.block, self.whole.cells());
+            flow.still_far_sides(kept, inner)?;
         }
-        let mut step = Step {
-            dt: 1.0,
-            gravity: Vec3::ZERO,
-            force_fields: &[],
-            emissions: &[],
-            movers: &mut Movers::new(scale(smoke), bodies, &drive.poses, 1.0),
-            speed_limit: f32::MAX,
-            report: &mut Report::default(),
-            cancel,
-        };
-        let mut velocity = std::mem::take(&mut flow.velocity);
-        flow.project(&mut velocity, &mut step)?;
-        flow.norms = flow.kernels.norms(&velocity)?;
-        flow.velocity = velocity;
-        self.filled = fills.iter().flat_map(spawn_cells).collect();
+        flow.settle(&mut Movers::new(scale(smoke), bodies, &drive.poses, 1.0), &[], cancel)?;
+        let spawning = fills.iter().filter(|_| smoke.tracers > 0).flat_map(spawn_cells);
+        self.filled = spawning.map(|index| lattice.cell_at(index) + self.block.first).collect();
         let emitters = &drive.fluids[start.fluid.0].emitters;
-        self.sources.update(smoke, emitters, emitters, 1.0);
+        self.sources.update(smoke, emitters, emitters, 1.0)?;
         self.respawn_tracers([-1.0, 0.0]);
         self.update_digest()
     }
 
-    /// Puts the grid so many cells from where it started. The fields stay as they are.
-    fn place_window(&mut self, offset: IVec3) {
-        self.window.offset = offset;
-        let smoke = &mut self.flow.smoke;
-        smoke.tank = self.window.bounds(smoke.cell);
-        self.flow.solids.move_grid(smoke.domain());
-        self.sources.move_grid(smoke.domain());
+    /// Fits the grid to what happens in a step. Returns whether it has changed.
+    fn follow_activity(&mut self, step: &Substep) -> Result<bool, Error> {
+        let block = self.whole.next_block(self.block, &mut self.flow, step)?;
+        if block == self.block {
+            return Ok(false);
+        }
+        let smoke = self.whole.part(block);
+        smoke.check_spread(self.memory_budget)?;
+        let kernels = self.flow.kernels.for_grid(&smoke)?;
+        let [kept, inner] = self.block.shared_with(block, self.whole.cells());
+        self.flow.still_far_sides(kept, inner)?;
+        self.scheme.regrid(&smoke);
+        self.sources.move_grid(&smoke);
+        self.flow.move_to(smoke, block.first - self.block.first, Some(kernels))?;
+        self.flow.far_field = FarField::new(&self.flow.lattice, block, self.whole.cells());
+        self.block = block;
+        Ok(true)
+    }
+
+    /// Keeps the grid around a tank that is carried.
+    fn follow_tank(&mut self, step: &Substep) -> Result<(), Error> {
+        let offset = self.window.following(&self.whole, step.tank_motion());
+        let shift = offset - std::mem::replace(&mut self.window.offset, offset);
+        if shift != IVec3::ZERO {
+            let smoke = Smoke { tank: self.window.bounds(self.whole.cell), ..self.whole.clone() };
+            self.scheme.reset();
+            self.sources.move_grid(&smoke);
+            self.flow.move_to(smoke, shift, None)?;
+        }
+        Ok(())
     }
 
     fn respawn_tracers(&mut self, ages: [f64; 2]) {
@@ -188,53 +202,41 @@ impl<K: Kernels> GasSolver<K> {
         if tracers.is_empty() {
             return;
         }
-        let inflow_cells: Vec<u32> = self.sources.emissions.iter().flat_map(spawn_cells).collect();
-        let cells = if inflow_cells.is_empty() { &self.filled } else { &inflow_cells };
-        for (field, stamps) in tracers.iter_mut().zip(tracers::respawn(lattice, smoke.tracers, ages, cells)) {
+        let mut cells: Vec<u32> = self.sources.emissions.iter().flat_map(spawn_cells).collect();
+        if cells.is_empty() {
+            let filled = self
+                .filled
+                .iter()
+                .map(|&cell| cell - self.block.first)
+                .filter(|&cell| lattice.contains(cell));
+            cells.extend(filled.map(|cell| lattice.index(cell) as u32));
+        }
+        for (field, stamps) in tracers.iter_mut().zip(tracers::respawn(lattice, smoke.tracers, ages, &cells))
+        {
             kernels.stamp(field, &stamps);
         }
     }
 
-    fn forcing(&self, drive: &Drive, pace: &Pace) -> Forcing {
-        let smoke = &self.flow.smoke;
-        let wall_speeds = smoke.sides.as_flattened().iter().map(|side| match side {
-            Side::Stick(velocity) => velocity.length(),
-            _ => 0.0,
-        });
-        let inflows = smoke.inflows.iter().zip(&drive.fluids[pace.fluid.0].emitters);
-        let jet_speeds = inflows.filter(|(_, state)| state.open).map(|(inflow, state)| {
-            state.velocity.length() + inflow.outward_speed(state.flow, &smoke.domain())
-        });
-        let mut speed = wall_speeds.chain(jet_speeds).fold(0.0, f32::max);
-        let mut acceleration = 0.0;
-        for (force, state) in pace.forces.iter().zip(&drive.forces).filter(|(force, _)| force.moves_fluids) {
-            match force.effect {
-                Effect::Wind if state.strength > 0.0 => speed = speed.max(state.vector.length()),
-                Effect::Wind | Effect::Drag | Effect::Paddle => {}
-                _ => acceleration += state.strength.abs(),
-            }
-        }
-        let density_contrast = |material: super::GasMaterial| {
-            let hottest = material.heat.abs() + material.fuel * smoke.fire.heat;
-            smoke.expansion * hottest + (smoke.weight * material.smoke).abs()
-        };
-        acceleration +=
-            drive.gravity.length() * smoke.used_materials().map(density_contrast).fold(0.0, f32::max);
-        Forcing { speed: speed / smoke.cell, acceleration: acceleration / smoke.cell }
-    }
-
-    fn update_digest(&mut self) -> Result<(), Error> {
+    pub fn update_digest(&mut self) -> Result<(), Error> {
         let Flow { kernels, velocity, scalars, .. } = &mut self.flow;
         let mut hasher = blake3::Hasher::new();
         for field in velocity.iter().chain(scalars.iter().map(|(_, field)| field)) {
-            // Hashing every byte with BLAKE3 would take a tenth of the solver's time.
-            let part = |_, part: &[f32]| FxBuildHasher.hash_one(bytemuck::cast_slice::<f32, u8>(part));
-            let parts: Vec<u64> =
-                kernels.read(field, |values| crew::map(values.chunks(HASH_CHUNK), 1, part))?;
-            hasher.update(bytemuck::cast_slice(&parts));
+            hasher.update(bytemuck::bytes_of(&kernels.digest(field)?));
         }
         self.digest = hasher.finalize().into();
         Ok(())
+    }
+}
+
+impl<K: Kernels> Flow<K> {
+    /// The far air feels the forces that are the same everywhere.
+    fn blow_far_air(&mut self, force_fields: &[ForceField], dt: f32) {
+        let is_uniform =
+            |force: &&ForceField| force.mask.is_none() && matches!(force.effect, Effect::Wind | Effect::Drag);
+        let uniform: Vec<ForceField> = force_fields.iter().filter(is_uniform).cloned().collect();
+        let cell = self.smoke.cell;
+        self.far_velocity =
+            Pull::at(&uniform, Vec3::ZERO).apply(self.far_velocity * cell, GAS_WINDAGE, dt) / cell;
     }
 }
 
@@ -244,43 +246,30 @@ fn spawn_cells(emission: &Emission) -> impl Iterator<Item = u32> {
 }
 
 impl<K: Kernels> Solver for GasSolver<K> {
-    fn substep_rate(&mut self, mut pace: Pace, report: &mut Report) -> Result<f64, Error> {
-        let smoke = &self.flow.smoke;
-        let cap = smoke.max_substeps;
-        let max_rate = pace.rate_of(cap);
-        let obstacles = (0..pace.linked.len()).filter(|&body| self.flow.solids.has(body));
-        pace.follow_bodies(obstacles, smoke.cfl.min(BODY_CFL) * smoke.cell);
-        pace.follow_emitters(&smoke.inflows, smoke.cfl * smoke.cell);
-        pace.follow_paddles(smoke.cfl * smoke.cell, cap);
-        let mut speed = self.flow.norms.top_speed;
-        let mut acceleration = 0.0f32;
-        for drive in pace.drives {
-            let forcing = self.forcing(drive, &pace);
-            speed = speed.max(forcing.speed);
-            acceleration = acceleration.max(forcing.acceleration);
-        }
-        let needed_rate = (speed / smoke.cfl).max((0.5 * acceleration / smoke.cfl).sqrt());
-        self.speed_limit = max_rate * smoke.cfl;
-        let rate = pace.highest(cap)?.max(needed_rate.min(max_rate));
-        if needed_rate > max_rate {
-            report.slowed("gas");
-        }
-        Ok(rate.into())
+    fn substep_rate(&mut self, pace: Pace, report: &mut Report) -> Result<f64, Error> {
+        self.needed_rate(pace, report)
     }
 
     fn prepare(&mut self, step: &Substep, report: &mut Report) -> Result<WetBodies, Error> {
+        let is_new_grid = self.follow_activity(step)?;
         let flow = &mut self.flow;
         let [before, after] = step.emitters();
-        self.sources.update(&flow.smoke, before, after, step.dt);
+        self.sources.update(&flow.smoke, before, after, step.dt)?;
+        let emissions = &self.sources.emissions;
         flow.kernels.lap(Stage::Emission, report);
         flow.displacement.update(step)?;
-        self.drags = flow.drag_subgrid_bodies(step)?;
         flow.solids.reshape(&step.after.morphs, step.linked, step.cancel)?;
         let placements = &placements(scale(&flow.smoke), step.bodies, &step.after.poses, step.dt);
-        if flow.solids.place(placements, step.liquids) {
-            flow.kernels.set_cut_faces(&flow.solids.cuts);
+        flow.solids.set_inlets(emissions.iter().flat_map(|emission| &emission.inlets));
+        flow.solids.place(&mut flow.kernels, placements, step.liquids)?;
+        if is_new_grid {
+            let mut movers = Movers::new(scale(&flow.smoke), step.bodies, &step.after.poses, step.dt);
+            flow.settle(&mut movers, emissions, step.cancel)?;
         }
-        flow.warn_of_submerged(&self.sources.emissions, report);
+        flow.follow_solids()?;
+        flow.pockets.update(&flow.smoke, &flow.solids, emissions, step);
+        flow.warn_of_submerged(emissions, report);
+        self.drags = flow.drag_subgrid_bodies(step)?;
         if !step.linked.is_empty() || flow.solids.has_liquid {
             report.lap(Stage::CutCells);
         }
@@ -297,6 +286,12 @@ impl<K: Kernels> Solver for GasSolver<K> {
         let force_fields = &self.window.shifted(substep.force_fields, self.flow.smoke.cell);
         let speed_limit = self.speed_limit;
         let Self { flow, sources, scheme, .. } = &mut *self;
+        if flow.smoke.is_unbounded {
+            flow.blow_far_air(force_fields, dt);
+        }
+        let velocity = std::mem::take(&mut flow.velocity);
+        flow.follow_far_air(&velocity)?;
+        flow.velocity = velocity;
         let scale = scale(&flow.smoke);
         let mut movers = flow.coupled_movers(substep, std::mem::take(islands));
         let emissions = &sources.emissions[..];
@@ -337,12 +332,7 @@ impl<K: Kernels> Solver for GasSolver<K> {
         let life = f64::from(self.flow.smoke.tracer_life);
         self.respawn_tracers(ages.map(|age| age / life));
         self.age = ages[1];
-        let offset = self.window.following(&self.flow.smoke, step.tank_motion());
-        if offset != self.window.offset {
-            self.flow.shift(offset - self.window.offset)?;
-            self.scheme.reset();
-            self.place_window(offset);
-        }
+        self.follow_tank(step)?;
         if self.flow.norms.top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Fluid)) }
     }
 
@@ -364,62 +354,20 @@ impl<K: Kernels> Solver for GasSolver<K> {
     }
 
     fn publish(&mut self, _bodies: &Bodies) -> Result<Vec<Layer>, Error> {
-        Ok(vec![Layer::typed(SmokeFrame::of(&mut self.flow, self.scheme.history())?)])
+        Ok(vec![Layer::typed(SmokeFrame::of(
+            &mut self.flow,
+            &self.whole,
+            self.block,
+            self.scheme.history(),
+        )?)])
     }
 
     fn save(&mut self) -> Result<PendingState, Error> {
-        let Flow { kernels, velocity, pressure, scalars, expansion_source, tracers, .. } = &mut self.flow;
-        let mut arrays = Archive::default();
-        let scalars = scalars.iter().map(|(_, field)| field);
-        arrays.fields(
-            kernels,
-            velocity.iter().chain([&*pressure]).chain(scalars).chain(&*expansion_source).chain(&*tracers),
-        )?;
-        self.scheme.save(kernels, &mut arrays)?;
-        if self.flow.smoke.carried.is_some() {
-            arrays.array(&self.window.offset.as_vec3().to_array());
-        }
-        Ok(saved(State { age: self.age, forces: self.forces.clone(), arrays }))
+        self.checkpoint()
     }
 
     fn restore(&mut self, saved: &[u8], _bodies: &Bodies, _cancel: &AtomicBool) -> Result<(), Error> {
-        let State { age, forces, arrays } = restored(saved)?;
-        let Flow {
-            kernels,
-            velocity,
-            pressure,
-            scalars,
-            expansion_source,
-            tracers,
-            lattice,
-            smoke,
-            norms,
-            ..
-        } = &mut self.flow;
-        let mut reader = ArchiveReader::new(arrays, *lattice);
-        for field in velocity
-            .iter_mut()
-            .chain([pressure])
-            .chain(scalars.iter_mut().map(|(_, field)| field))
-            .chain(expansion_source)
-        {
-            *field = kernels.upload(reader.array(lattice.length)?);
-        }
-        for field in tracers {
-            *field = kernels.upload(reader.array(smoke.tracers as usize)?);
-        }
-        self.scheme.restore(kernels, &mut reader)?;
-        let offset = smoke.carried.map(|_| reader.array(3)).transpose()?;
-        if forces.len() != self.forces.len() || !reader.is_empty() {
-            return Err(Error::ForeignCheckpoint);
-        }
-        self.age = age;
-        self.forces = forces;
-        *norms = kernels.norms(velocity)?;
-        if let Some(offset) = offset {
-            self.place_window(Vec3::from_slice(&offset).as_ivec3());
-        }
-        self.update_digest()
+        self.resume(saved)
     }
 
     /// Of the velocity and all that it carries, as of the start, the last frame's end or a restore.

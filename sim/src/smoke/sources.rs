@@ -4,17 +4,19 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{IVec3, Vec3};
 
-use super::kernels::Stamp;
+use super::cuts::cells_near;
+use super::kernels::{CutFace, Stamp};
 use super::lattice::{Kind, Lattice};
-use super::solids::cells_near;
-use super::{GasMaterial, Smoke};
+use super::{GasMaterial, Side, Smoke};
 use crate::emit::{Discharge, Emitter, EmitterKind, EmitterState};
-use crate::error::Error;
+use crate::error::{Error, Part};
 use crate::geometry::{Bounds, Pose, Solid};
 use crate::grid::{Domain, keys_between};
 
 /// In cells. A thinner shape is widened to this, so that it reaches some.
 const MIN_THICKNESS: f32 = 1.4;
+/// The same for a shape that is small every way, and so may lie among the corners of eight cells.
+const MIN_WIDTH: f32 = 2.0;
 /// In cells: how far outside its shape a surface emitter's shell is centred, and half of the shell's
 /// thickness.
 const SHELL_OFFSET: f32 = 0.75;
@@ -40,10 +42,14 @@ pub(super) struct Emission {
     pub cells: Vec<(u32, f32)>,
     /// `None` for a drain.
     pub material: Option<GasMaterial>,
+    /// Whether only the volume that it adds has its material. Otherwise it keeps its cells full of that.
+    pub is_metered: bool,
     /// They set the velocity along each axis.
     pub jets: [Vec<Stamp>; 3],
     /// They add the volume that it gives each cell in a second.
     pub volumes: Vec<Stamp>,
+    /// The faces of open sides that it blows in from. They are closed, or the air outside would come in as well.
+    pub inlets: Vec<CutFace>,
 }
 
 impl Emission {
@@ -116,11 +122,12 @@ impl Rasteriser<'_> {
 
     /// The positive part of `∇ · (coverage × velocity)`: gas that streams through a shape is created where it
     /// enters.
-    fn volume_sources(&self, velocity: Vec3) -> Vec<Stamp> {
+    fn volume_sources(&self, velocity: &dyn Fn(Vec3) -> Vec3) -> Vec<Stamp> {
         let flux = |face: IVec3, axis: usize| {
             let is_inside = face[axis] % self.lattice.cells[axis] != 0 || self.lattice.is_periodic(axis);
             let centre = face.as_vec3() + Kind::Velocity(axis).offset();
-            if is_inside { velocity[axis] * self.coverage(centre) } else { 0.0 }
+            let coverage = if is_inside { self.coverage(centre) } else { 0.0 };
+            if coverage > 0.0 { coverage * velocity(centre)[axis] } else { 0.0 }
         };
         let stamp = |cell: IVec3| {
             let add =
@@ -128,6 +135,26 @@ impl Rasteriser<'_> {
             (add > 0.0).then_some(Stamp { index: self.lattice.index(cell) as u32, keep: 1.0, add })
         };
         self.cells().filter_map(stamp).collect()
+    }
+
+    /// A side's face takes the velocity of the next one in, so it is closed as far as either is covered.
+    fn inlets(&self, jet: Vec3) -> Vec<CutFace> {
+        let mut inlets = Vec::new();
+        for axis in self.lattice.axes().filter(|&axis| jet[axis] != 0.0) {
+            let end = i32::from(jet[axis] < 0.0);
+            if self.lattice.sides[axis][end as usize] != Side::Open {
+                continue;
+            }
+            let along = IVec3::AXES[axis];
+            for cell in self.cells().filter(|cell| cell[axis] == end * (self.lattice.cells[axis] - 1)) {
+                let coverage = |face: IVec3| self.coverage(face.as_vec3() + Kind::Velocity(axis).offset());
+                let open = 1.0 - coverage(cell).max(coverage(cell + along));
+                if open < 1.0 {
+                    inlets.push(CutFace { cell: cell + end * along, axis, open, body: 0, lever: Vec3::ZERO });
+                }
+            }
+        }
+        inlets
     }
 }
 
@@ -161,8 +188,9 @@ impl Sources {
     }
 
     /// Lets the next [`Self::update`] make the emissions anew, for a grid that has moved.
-    pub fn move_grid(&mut self, domain: Domain) {
-        self.domain = domain;
+    pub fn move_grid(&mut self, smoke: &Smoke) {
+        self.lattice = Lattice::of(smoke);
+        self.domain = smoke.domain();
         for shape in &mut self.shapes {
             shape.cached_for = None;
         }
@@ -172,7 +200,9 @@ impl Sources {
         let size = emitter.shape.bounds().size();
         let thickness =
             if self.domain.is_flat() { size.truncate().min_element() } else { size.min_element() };
-        let dilation = 0.5 * (MIN_THICKNESS - thickness / self.domain.cell()).max(0.0);
+        let is_speck = size.max_element() < MIN_WIDTH * self.domain.cell();
+        let least = if is_speck { MIN_WIDTH } else { MIN_THICKNESS };
+        let dilation = 0.5 * (least - thickness / self.domain.cell()).max(0.0);
         let is_hollow = matches!(emitter.kind, EmitterKind::Surface(_));
         Rasteriser {
             lattice: &self.lattice,
@@ -198,7 +228,13 @@ impl Sources {
     }
 
     /// Makes the emissions those of a step of `dt`.
-    pub fn update(&mut self, smoke: &Smoke, before: &[EmitterState], after: &[EmitterState], dt: f32) {
+    pub fn update(
+        &mut self,
+        smoke: &Smoke,
+        before: &[EmitterState],
+        after: &[EmitterState],
+        dt: f32,
+    ) -> Result<(), Error> {
         self.discharges.clear();
         for (index, inflow) in smoke.inflows.iter().enumerate() {
             let state = EmitterState { open: before[index].open, ..after[index] };
@@ -209,6 +245,14 @@ impl Sources {
                     true => self.inflow_emission(smoke, inflow, &self.shapes[index].solid, state, inherited),
                     false => Emission::default(),
                 };
+                if let Some(stamp) =
+                    self.emissions[index].jets.iter().flatten().find(|stamp| !stamp.add.is_finite())
+                {
+                    let [x, y, z] =
+                        self.domain.world(self.lattice.cell_at(stamp.index).as_vec3() + 0.5).to_array();
+                    let why = format!("its `profile` is not a number near ({x:.3}, {y:.3}, {z:.3}) m");
+                    return Err(Error::Invalid(Part::Inflow(index), why));
+                }
             }
             self.shapes[index].cached_for = key;
             if inflow.is_accounted() {
@@ -219,6 +263,7 @@ impl Sources {
                 self.discharges.push(discharge);
             }
         }
+        Ok(())
     }
 
     /// In m/s: of an inflow's gas, besides what that inherits.
@@ -241,7 +286,15 @@ impl Sources {
         let rasteriser = self.rasteriser(inflow, solid, state.pose, INFLOW_EDGE);
         let material = (inflow.kind != EmitterKind::Drain).then_some(smoke.materials[inflow.source]);
         let jet = self.jet_velocity(inflow, state);
-        let velocity = |_| (jet + inherited) / smoke.cell;
+        let to_start = inflow.pose.after(state.pose.inverse());
+        let share = |position| {
+            inflow
+                .profile
+                .as_ref()
+                .map_or(1.0, |profile| profile(to_start.apply(self.domain.world(position))))
+        };
+        let blown = |position: Vec3| share(position) * jet / smoke.cell;
+        let velocity = |position: Vec3| blown(position) + inherited / smoke.cell;
         let moves = material.is_some() && (jet != Vec3::ZERO || inherited != Vec3::ZERO);
         let mut emission = rasteriser.emission(material, moves.then_some(&velocity));
         emission.volumes = match inflow.kind {
@@ -249,9 +302,11 @@ impl Sources {
                 emission.cells.iter().map(|&(index, add)| Stamp { index, keep: 1.0, add }).collect()
             }
             _ if jet == Vec3::ZERO => Vec::new(),
-            _ => rasteriser.volume_sources(jet / smoke.cell),
+            _ => rasteriser.volume_sources(&blown),
         };
+        emission.inlets = rasteriser.inlets(jet);
         if matches!(inflow.kind, EmitterKind::Nozzle | EmitterKind::Surface(_)) {
+            emission.is_metered = true;
             let total: f32 = emission.volumes.iter().map(|stamp| stamp.add).sum();
             let scale = state.flow / self.domain.cell_volume() / total;
             emission.volumes.iter_mut().for_each(|stamp| stamp.add *= scale);

@@ -7,7 +7,10 @@ use crate::solver::{Stages, Surroundings, those_that_run};
 
 /// The schemes advect and project in one, so nothing is timed after the bodies have moved.
 pub(super) fn list(smoke: &Smoke, surroundings: Surroundings) -> Stages {
-    let has_maps = !matches!(smoke.method, Method::Stable | Method::MacCormack | Method::Impulse { .. });
+    let has_maps = !matches!(
+        smoke.method,
+        Method::Stable | Method::MacCormack | Method::Reflection | Method::Impulse { .. }
+    );
     Stages {
         prepare: those_that_run([(
             Stage::CutCells,
@@ -15,12 +18,12 @@ pub(super) fn list(smoke: &Smoke, surroundings: Surroundings) -> Stages {
         )]),
         solve: those_that_run([
             (Stage::Advection, true),
-            (Stage::Emission, true),
-            (Stage::FlowMaps, has_maps),
-            (Stage::Training, matches!(smoke.method, Method::Neural { .. })),
             (Stage::Forces, true),
             (Stage::Viscosity, smoke.viscosity > 0.0),
             (Stage::Pressure, true),
+            (Stage::Emission, true),
+            (Stage::FlowMaps, has_maps),
+            (Stage::Training, matches!(smoke.method, Method::Neural { .. })),
         ]),
         without_kernel: vec![Stage::CutCells],
         ..Stages::default()

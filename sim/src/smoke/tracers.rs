@@ -1,7 +1,7 @@
 //! Passive tracer particles, for display. Each respawns after a time, so that they do not all end up in one
 //! place.
 
-use glam::{IVec3, Vec3};
+use glam::Vec3;
 
 use super::kernels::Stamp;
 use super::lattice::Lattice;
@@ -18,7 +18,7 @@ pub(super) fn respawn(lattice: &Lattice, count: u32, ages: [f64; 2], cells: &[u3
         let mut random = fastrand::Rng::with_seed((after as u64) << 32 | u64::from(index));
         let jitter = Vec3::new(random.f32(), random.f32(), random.f32());
         let position = match random.choice(cells) {
-            Some(&cell) => cell_at(lattice, cell as usize).as_vec3() + jitter,
+            Some(&cell) => lattice.cell_at(cell).as_vec3() + jitter,
             None => jitter * lattice.cells.as_vec3(),
         };
         for (axis, stamps) in stamps.iter_mut().enumerate() {
@@ -26,11 +26,4 @@ pub(super) fn respawn(lattice: &Lattice, count: u32, ages: [f64; 2], cells: &[u3
         }
     }
     stamps
-}
-
-fn cell_at(lattice: &Lattice, index: usize) -> IVec3 {
-    let [_, row, layer] = lattice.strides;
-    let index = index - lattice.first;
-    let z = index.checked_div(layer).unwrap_or(0);
-    IVec3::new((index % row) as i32, ((index - z * layer) / row) as i32, z as i32)
 }

@@ -4,11 +4,7 @@
 
 use glam::{IVec3, Vec3};
 
-use super::flow::Flow;
-use super::kernels::Kernels;
-use super::lattice::{Kind, Lattice};
 use super::{Side, Smoke};
-use crate::error::Error;
 use crate::forces::ForceField;
 use crate::geometry::{Bounds, Pose};
 use crate::solver::Fluid;
@@ -85,49 +81,5 @@ impl Window {
             }
         }
         fields
-    }
-}
-
-/// Gives each cell the value of the one that is `cells` further on, or zero if that is outside.
-fn shift<K: Kernels>(
-    kernels: &mut K,
-    lattice: &Lattice,
-    field: &mut K::Field,
-    kind: Kind,
-    cells: IVec3,
-) -> Result<(), Error> {
-    let mut values = vec![0.0; lattice.length];
-    kernels.read(field, |old| {
-        lattice.for_each_cell(&mut values, |_, cell, value| {
-            let source = cell.saturating_add(cells);
-            if source.min_element() >= 0 && source.cmplt(lattice.cells).all() {
-                *value = old[lattice.index(source)];
-            }
-        });
-    })?;
-    *field = kernels.upload(values);
-    kernels.fill_ghosts(field, kind);
-    Ok(())
-}
-
-impl<K: Kernels> Flow<K> {
-    /// Keeps the gas in its place in the world as the window moves on by some `cells`.
-    pub fn shift(&mut self, cells: IVec3) -> Result<(), Error> {
-        let Self { kernels, lattice, velocity, pressure, scalars, expansion_source, tracers, .. } = self;
-        for (axis, field) in velocity.iter_mut().enumerate() {
-            shift(kernels, lattice, field, Kind::Velocity(axis), cells)?;
-        }
-        shift(kernels, lattice, pressure, Kind::Pressure, cells)?;
-        for field in scalars.iter_mut().map(|(_, field)| field).chain(expansion_source) {
-            shift(kernels, lattice, field, Kind::Scalar, cells)?;
-        }
-        for (axis, field) in tracers.iter_mut().enumerate() {
-            let moved = kernels.read(field, |coordinates| {
-                coordinates.iter().map(|coordinate| coordinate - cells[axis] as f32).collect()
-            })?;
-            *field = kernels.upload(moved);
-        }
-        self.norms = self.kernels.norms(&self.velocity)?;
-        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use glam::{IVec3, Vec3};
 
-use super::parted_tile::{TILE_REACH, cube_index};
+use super::parted_tile::{TILE_REACH, centre_of, cube_index};
 use super::{Parting, Side, StaticPartings, Wall};
 use crate::cut_cells::Obstacle;
 use crate::geometry::Bounds;
@@ -62,6 +62,12 @@ impl WallLister {
 }
 
 impl Obstacle {
+    /// Whether its thin walls have crossed a cell's centre in the step.
+    pub(crate) fn has_passed_over(&self, domain: &Domain, cell: IVec3) -> bool {
+        let centre = centre_of(domain, cell);
+        Wall::of(self, domain).is_some_and(|wall| wall.crossings(wall.carried(centre), centre).is_some())
+    }
+
     /// In cells: the box to which its thin walls move a particle before they see it. `None` if it has none.
     pub fn sealed_bounds(&self, domain: &Domain) -> Option<Bounds> {
         Wall::of(self, domain).map(|wall| wall.sealed)

@@ -243,10 +243,11 @@ impl Totals {
 }
 
 /// Neural Flow Maps has its plain buffer here, since training is slow.
-pub const SMOKE_METHODS: [smoke::Method; 6] = [
+pub const SMOKE_METHODS: [smoke::Method; 7] = [
     smoke::Method::Stable,
     smoke::Method::MacCormack,
     smoke::Method::Impulse { blend: 0.8 },
+    smoke::Method::Reflection,
     smoke::Method::Neural { steps: 10, batches: 0 },
     smoke::Method::Particles { steps: 20, short_steps: 4 },
     smoke::Method::Leapfrog { steps: 5 },

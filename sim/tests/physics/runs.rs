@@ -78,6 +78,18 @@ fn threads_and_resuming_change_no_bit_of_smoke() {
 }
 
 #[test]
+fn threads_and_resuming_change_no_bit_of_a_gas_whose_grid_grows_or_that_is_trapped() {
+    repeats(&|| {
+        let mut scene = crate::smoke_space::open_air(0.05);
+        gas(&mut scene).inflows[0].velocity.y = 4.0;
+        gas(&mut scene).tracers = 10;
+        scene.bodies.push(body(cuboid(vec3(0.3, 0.005, 0.3)), Vec3::Y * 0.4, 100.0));
+        scene
+    });
+    repeats(&|| crate::smoke_ledger::piston(0.01, 20.0));
+}
+
+#[test]
 fn threads_and_resuming_change_no_bit_of_open_water() {
     repeats(&|| {
         let mut scene = crate::waves::pond(6.0, 0.025, 1.0);

@@ -112,3 +112,25 @@ fn a_moved_piston_drives_its_own_volume_out_of_a_duct() {
         );
     });
 }
+
+/// The force on a fixed rod in a steady stream, in frames of one step each.
+#[test]
+fn a_steady_stream_drags_steadily() {
+    each([Method::Reflection, Method::Leapfrog { steps: 5 }], |method| {
+        let mut scene = flat(1.2, 0.5, 0.0125, method);
+        let settings = gas(&mut scene);
+        settings.viscosity = 5.0;
+        settings.sides[0] = [Side::Open; 2];
+        settings.inflows.push(block(Vec3::splat(-1.0), vec3(0.05, 2.0, 2.0)));
+        settings.inflows[0].velocity = Vec3::X;
+        scene.bodies.push(rod(0.05, 0.2, vec3(0.35, 0.25, 0.0), 1000.0));
+        scene.bodies[0].motion = Motion::Static;
+        let frames = film(&scene, Vec3::ZERO, 0.007, 400);
+        let pressure = |frame: &Frame| smoke_of(frame).at(Quantity::Pressure, vec3(0.28, 0.25, 0.1));
+        let drag = |frame: &Frame| frame.loads(FLUID).unwrap().forces[0].x;
+        for frame in &frames[300..] {
+            assert_near("drag", drag(frame) / drag(last(&frames)), 1.0, 0.015);
+            assert_near("pressure", pressure(frame) / pressure(last(&frames)), 1.0, 0.015);
+        }
+    });
+}

@@ -3,7 +3,9 @@
 use std::f32::consts::{PI, TAU};
 
 use flotsam_sim::device::smoke::{Advection, Characteristics, Cpu, Kernels, Kind, Lattice, Order};
-use flotsam_sim::smoke::{Current, Method, Quantity};
+use flotsam_sim::geometry::Pose;
+use flotsam_sim::liquid::Emitter;
+use flotsam_sim::smoke::{Current, Method, Quantity, Side, SmokeFrame};
 use glam::{Vec2, Vec3, Vec3Swizzles, ivec3, vec3};
 
 use crate::rig::*;
@@ -16,7 +18,7 @@ fn kept_at(method: Method, cfl: f32) -> f32 {
 }
 
 #[test]
-fn flow_maps_keep_the_eddies_energy_which_the_others_lose() {
+fn reflection_and_flow_maps_keep_the_eddies_energy_which_the_others_lose() {
     let [stable, maccormack, impulse, maps @ ..] = SMOKE_METHODS.map(|method| kept_at(method, 0.5));
     assert!(stable < impulse && stable < maccormack && maccormack < 0.92, "{stable} {impulse} {maccormack}");
     for kept in maps {
@@ -92,6 +94,36 @@ fn a_longer_map_keeps_vortices_sharper() {
             method(10)
         );
     }
+}
+
+/// The share of `∫ q²` that a small puff keeps as a wind carries it. Blur takes from that.
+fn crispness(method: Method) -> f32 {
+    let mut scene = air(vec3(1.0, 1.0, 0.025), 0.025, method);
+    let settings = gas(&mut scene);
+    settings.sides[..2].fill([Side::Periodic; 2]);
+    settings.currents.push(Current::Eddies {
+        corner: Vec3::ZERO,
+        size: 0.5,
+        speed: 0.0,
+        drift: vec3(0.53, 0.31, 0.0),
+    });
+    settings.fills.push(Emitter::new(ball(0.08), Pose::at(vec3(0.5, 0.5, 0.0125)), Vec3::ZERO));
+    let frames = run(&scene, 8.0);
+    let [first, end] = [&frames[0], last(&frames)].map(smoke_of);
+    assert_near("amount", (end.total(Quantity::Smoke) / first.total(Quantity::Smoke)) as f32, 1.0, 1e-3);
+    let squares = |smoke: &SmokeFrame| {
+        (0..40 * 40).map(|at| smoke.in_cell(Quantity::Smoke, ivec3(at % 40, at / 40, 0)).powi(2)).sum::<f32>()
+    };
+    squares(end) / squares(first)
+}
+
+#[test]
+fn a_flow_map_keeps_smoke_sharper_than_transport_does() {
+    let plain = crispness(Method::Reflection);
+    each(SMOKE_METHODS[4..].iter().copied(), |method| {
+        let mapped = crispness(method);
+        assert!(mapped > 1.2 * plain && mapped < 1.05, "{mapped}, and {plain} without");
+    });
 }
 
 #[test]

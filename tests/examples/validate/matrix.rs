@@ -8,7 +8,7 @@ use flotsam_tests::{Table, in_repository};
 use crate::Outcome;
 use crate::plot::{Line, fitted};
 use crate::runs::{Case, Runs, TOO_SLOW};
-use crate::scenes::{Check, Scene, YARDSTICK};
+use crate::scenes::{Check, Scene};
 
 const HEADING: &str = "# Validation
 
@@ -89,14 +89,10 @@ fn section(page: &mut String, scene: &Scene, tables: &Tables) -> Outcome<Vec<&'s
     let row = |first: &str, cell: &dyn Fn(&Check) -> String| {
         format!("| {first} | {} |\n", scene.checks.iter().map(cell).collect::<Vec<_>>().join(" | "))
     };
-    let reference = |check: &Check| {
-        let yardstick = || tables[&(scene.name, YARDSTICK)].as_ref().map_or(f64::NAN, &check.measure);
-        check.reference.unwrap_or_else(yardstick)
-    };
     write!(page, "\n## {}\n\n{}\n\n", scene.name, scene.about)?;
     *page += &row("Method", &|check| check.title.into());
     *page += &format!("|{}\n", "---|".repeat(scene.checks.len() + 1));
-    *page += &row("Reference", &|check| check.written(reference(check)));
+    *page += &row("Reference", &|check| check.written(check.reference));
     *page += &row("Limit", &|check| check.limit.to_string());
     let mut missing = Vec::new();
     let mut notes = String::new();
@@ -108,7 +104,7 @@ fn section(page: &mut String, scene: &Scene, tables: &Tables) -> Outcome<Vec<&'s
             continue;
         }
         let figure = |check: &Check| table.as_ref().map_or(f64::NAN, &check.measure);
-        let is_met = |check: &Check| check.limit.allows(figure(check), reference(check));
+        let is_met = |check: &Check| check.limit.allows(figure(check), check.reference);
         let mark = |check: &Check| if is_met(check) { "" } else { ", **miss**" };
         *page += &row(&named(method), &|check| check.written(figure(check)) + mark(check));
         missing.extend((!scene.checks.iter().all(is_met)).then_some(method));

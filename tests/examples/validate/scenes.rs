@@ -5,7 +5,7 @@ use std::fmt;
 
 use flotsam_tests::liquids::{COUPLING_METHODS, period};
 use flotsam_tests::particles::{PARTICLE_METHODS, drifts, energy_gain};
-use flotsam_tests::smoke::{SMOKE_METHODS, energy_kept, lifetime};
+use flotsam_tests::smoke::{SMOKE_METHODS, energy_kept, lifetime, ring_speed, shedding};
 use flotsam_tests::validation::CONTACT_METHODS;
 use flotsam_tests::{Table, interpolated};
 
@@ -15,8 +15,6 @@ use crate::published::{Points, Published, TIME_SHIFT};
 use Limit::{Percent, Within};
 
 const G: f64 = 9.81;
-/// The method that stands in where there is no reference.
-pub const YARDSTICK: &str = "maccormack";
 const SOLVERS: &[&str] = &["flip", "sph", "mph"];
 const LIQUID_METHODS: &[&str] = &{
     let [a, b, c, d] = COUPLING_METHODS;
@@ -52,7 +50,7 @@ type Measure = Box<dyn Fn(&Table) -> f64>;
 
 pub struct Check {
     pub title: &'static str,
-    pub reference: Option<f64>,
+    pub reference: f64,
     pub limit: Limit,
     pub measure: Measure,
 }
@@ -62,7 +60,7 @@ impl Check {
     pub fn written(&self, figure: f64) -> String {
         let step = match self.limit {
             Within(most) => most,
-            Percent(most) => 0.01 * most * self.reference.unwrap_or(figure).abs(),
+            Percent(most) => 0.01 * most * self.reference.abs(),
         };
         let digits = (1.0 - step.max(0.01).log10()).ceil().max(0.0) as usize;
         if figure.is_finite() { format!("{figure:.digits$}") } else { "none".into() }
@@ -107,11 +105,11 @@ impl Scene {
     fn check(
         mut self,
         title: &'static str,
-        reference: impl Into<Option<f64>>,
+        reference: f64,
         limit: Limit,
         measure: impl Fn(&Table) -> f64 + 'static,
     ) -> Self {
-        self.checks.push(Check { title, reference: reference.into(), limit, measure: Box::new(measure) });
+        self.checks.push(Check { title, reference, limit, measure: Box::new(measure) });
         self
     }
 
@@ -295,11 +293,20 @@ fn gases() -> Vec<Scene> {
         Scene::new(
             "cylinder",
             &SMOKE_METHODS,
-            "A cylinder settles in a viscous channel. There is no exact answer, so the reference is \
-             `maccormack`'s.",
+            "A cylinder 20 cells across sheds vortices in a channel at Re 100, against case 2D-2 of Schäfer and \
+             Turek\n(Notes Numer. Fluid Mech. 52, 1996).",
         )
-        .check("Terminal speed, m/s", None, Percent(10.0), |table| -table.mean_from("speed", 2.5))
-        .plot("speed", "Velocity, m/s"),
+        .check("Peak drag coefficient", 3.23, Percent(10.0), |table| shedding(table)[0])
+        .check("Strouhal number", 0.3, Percent(5.0), |table| shedding(table)[1])
+        .plot("drag", "Drag coefficient"),
+        Scene::new(
+            "ring",
+            &["maccormack", "reflection", "lfm"],
+            "A vortex ring flies ten diameters in 3D, against Kelvin's speed with Saffman's constant for a Gaussian core.",
+        )
+        .check("Speed, m/s", 0.568, Percent(10.0), ring_speed)
+        .check("Energy kept, %", 100.0, Within(10.0), |table| 100.0 * energy_kept(table))
+        .plot("energy", "Energy, J"),
     ]
 }
 

@@ -175,6 +175,7 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
         "smoke_solver.max_substeps" => &[("smoke_solver.cfl", "0.1")],
         "flip_solver.blend" => &[("flip_solver.carries", "impulse")],
         "smoke_solver.sweeps" => &[("smoke_solver.pressure", "jacobi")],
+        "smoke_solver.reset_steps" => &[("smoke_solver.method", "lfm")],
         "smoke_solver.short_steps" => &[("smoke_solver.method", "pfm")],
         "smoke_solver.blend" => &[("smoke_solver.method", "impulse")],
         "smoke_solver.buffer" | "smoke_solver.batches" => &[("smoke_solver.method", "nfm")],

@@ -270,10 +270,10 @@ fn is_unsupported(family: Family, part: Part) -> bool {
         "freeze" | "melt" => family != Particles,
         "smoke_probe" | "smoke_volume" | "smoke_slice" | "vortex_ring" => family != Smoke,
         "wave_probe" | "open_water_surface" => family != Sea,
-        "liquid_probe" => !is_liquid && family != Smoke,
+        "liquid_probe" | "ledger_probe" => !is_liquid && family != Smoke,
         // As it is set here, it reads the level.
         "point_probe" => !is_liquid && family != Sea,
-        "region_probe" | "ledger_probe" => !is_liquid,
+        "region_probe" => !is_liquid,
         _ if acts == OnPicture => !is_liquid,
         _ => port == "emitters" && [Dry, Sea].contains(&family),
     }

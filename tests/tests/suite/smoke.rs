@@ -5,7 +5,7 @@ use std::path::Path;
 use eframe::egui::{Event, Modifiers, PointerButton, vec2};
 use flotsam_graph::{Device, Document, Lane, Param};
 use flotsam_tests::liquids::Trial;
-use flotsam_tests::smoke::lifetime;
+use flotsam_tests::smoke::{lifetime, ring_speed, shedding};
 use flotsam_tests::{Run, in_repository, resources};
 
 use crate::editor::Driver;
@@ -18,7 +18,7 @@ fn open(project: &str, overrides: &[(&str, &str)]) -> Result<Run, flotsam_graph:
 
 #[test]
 fn the_cavity_has_ghias_extremes() {
-    for method in ["lfm", "stable", "maccormack", "impulse"] {
+    for method in ["reflection", "lfm", "stable", "maccormack", "impulse"] {
         let found = Trial::FULL
             .by(method)
             .coarse(1.0 / 32.0)
@@ -33,8 +33,11 @@ fn the_cavity_has_ghias_extremes() {
 
 #[test]
 fn the_vortex_keeps_its_energy_and_drifts_by_a_number_or_a_vector() {
-    let trial = Trial::FULL.by("lfm");
-    assert!((trial.energy_kept(0.5).unwrap() - 1.0).abs() < 0.02 && trial.drift_error().unwrap() < 0.098);
+    for (method, cfl) in [("reflection", 0.0), ("lfm", 0.5)] {
+        let trial = Trial::FULL.by(method);
+        assert!((trial.energy_kept(cfl).unwrap() - 1.0).abs() < 0.02, "{method}");
+        assert!(trial.drift_error().unwrap() < 0.098, "{method}");
+    }
     let [by_number, by_vector] = ["1", "(1, 0.5, 0)"].map(|drift| {
         let mut run = open("projects/validation/vortex", &[("drift", drift)]).unwrap();
         run.go_to(2).unwrap();
@@ -49,6 +52,63 @@ fn vortices_leapfrog_far_longer_on_a_flow_map() {
         lifetime(&Trial::FULL.by(method).coarse(1.0 / 96.0).table("leapfrog", &[("seconds", 20.0)]).unwrap())
     });
     assert!(plain > 0.0 && mapped >= 3.0 * plain, "{plain} {mapped}");
+}
+
+#[test]
+fn vortices_leapfrog_at_the_defaults() {
+    let table = Trial::FULL.by("reflection").table("leapfrog", &[("seconds", 18.0)]).unwrap();
+    assert!(lifetime(&table) >= 18.0, "{}", lifetime(&table));
+}
+
+#[test]
+fn a_cylinder_has_its_published_drag_and_sheds_at_its_published_rate() {
+    let [drag, strouhal] = shedding(&Trial::FULL.by("reflection").table("cylinder", &[]).unwrap());
+    assert!((drag / 3.23 - 1.0).abs() < 0.1 && (strouhal / 0.3 - 1.0).abs() < 0.05, "{drag} {strouhal}");
+}
+
+#[test]
+fn a_ring_flies_through_the_open_air_at_kelvins_speed() {
+    let speed =
+        ring_speed(&Trial::FULL.by("reflection").coarse(0.02).table("ring", &[("seconds", 2.0)]).unwrap());
+    assert!((speed / 0.568 - 1.0).abs() < 0.1, "{speed}");
+}
+
+/// The two have one key, since bakes of release 0.1.0 must play under both.
+#[test]
+fn a_bake_by_the_default_method_is_never_played_for_the_former_default() {
+    let desk = crate::desk::Desk::new();
+    std::fs::copy(in_repository("projects/bench/plume.ron"), desk.path("plume.ron")).unwrap();
+    let common = "plume.ron --cache cache --frames 1..3 --set res=16";
+    desk.ok(&format!("bake {common}"));
+    assert_eq!(desk.ok(&format!("export {common} --out same.csv"))["frames_simulated"], 0);
+    assert_eq!(
+        desk.ok(&format!("export {common} --out other.csv --set gas.method=lfm"))["frames_simulated"],
+        3
+    );
+}
+
+#[test]
+fn the_ledger_of_smoke_in_the_open_adds_up() {
+    let mut run = open("projects/chimney", &[("cell", "0.08")]).unwrap();
+    run.go_to(30).unwrap();
+    let litres = run.probes().unwrap();
+    assert!(litres["emitted"] > 100.0 && litres["faded"] > 0.05 * litres["emitted"], "{litres:?}");
+    assert!(litres["lost"].abs() < 1e-3 * litres["emitted"], "{litres:?}");
+}
+
+#[test]
+fn an_inflow_has_its_profile_or_says_where_that_fails() {
+    let mut run =
+        open("projects/validation/cylinder", &[("cell", "0.01"), ("inlet_speed.position", "(0.05, 0.1, 0)")])
+            .unwrap();
+    run.go_to(3).unwrap();
+    let expected = 1.5 * 4.0 * 0.1 * 0.31 / (0.41 * 0.41);
+    assert!((run.probes().unwrap()["inlet_speed"] / expected - 1.0).abs() < 0.05, "{:?}", run.probes());
+
+    let profile = ("inlet.profile", r#"Expr("sqrt(0.2 - position.y)")"#);
+    let error =
+        open("projects/validation/cylinder", &[profile]).and_then(|mut run| run.go_to(2)).unwrap_err();
+    assert!(error.to_string().contains("`profile` is not a number near"), "{error}");
 }
 
 #[test]
@@ -75,7 +135,11 @@ fn the_examples_run_without_a_warning() {
 fn a_bad_setup_is_reported_before_the_bake() {
     for (project, overrides, words) in [
         ("bench/plume", &[("source.velocity", "(0, 1, 0)")][..], "into a sealed tank"),
-        ("bench/plume", &[("res", "512"), ("gas.method", "pfm")], "history needs about"),
+        (
+            "bench/plume",
+            &[("res", "512"), ("gas.periodic", "x"), ("gas.method", "pfm")],
+            "history needs about",
+        ),
         ("bench/plume", &[("res", "100000")], "MB of memory"),
         ("bench/plume", &[("gravity.bypass", "true")], "neither rises nor sinks"),
         ("bench/plume", &[("gas.periodic", "w")], "is not an axis"),
@@ -94,7 +158,7 @@ fn a_bad_setup_is_reported_before_the_bake() {
 #[test]
 fn the_gpu_runs_the_methods_that_it_has_and_the_cpu_the_rest() {
     let Some(_) = gpu_or_skip("the_gpu_runs_the_methods_that_it_has_and_the_cpu_the_rest") else { return };
-    for (method, has_kernels) in [("maccormack", true), ("pfm", false)] {
+    for (method, has_kernels) in [("reflection", true), ("maccormack", true), ("pfm", false)] {
         let overrides = [("gas.method", method.to_owned()), ("res", "16".to_owned())];
         let [on_cpu, on_gpu] = [Device::Cpu, Device::Gpu].map(|device| {
             let mut run = Run::on(&resources(device), "projects/bench/plume.ron", &overrides).unwrap();

@@ -114,7 +114,7 @@ fn under_every_solver_a_key_in_the_last_quarter_costs_about_a_quarter_and_equals
     }
 }
 
-/// A parameter of any node that leads to a simulation is in its keys, unless it only picks the device.
+/// A parameter of any node that leads to a simulation is in its keys or its variant, unless it only picks the device.
 #[test]
 fn every_parameter_that_can_reach_a_simulation_changes_the_key() {
     let registry = flotsam_nodes::registry();
@@ -125,7 +125,8 @@ fn every_parameter_that_can_reach_a_simulation_changes_the_key() {
         let mut key = |overrides: &[(&str, String)]| {
             let program =
                 Run::after(&mut memo, &resources(Device::Cpu), document.clone(), overrides).ok()?.program;
-            Some(program.key(program.plan().with_role(Role::Simulation)[0], 8))
+            let simulation = program.plan().with_role(Role::Simulation)[0];
+            Some((program.key(simulation, 8), program.variant(simulation)))
         };
         let plain = key(&[]);
         let branches =

@@ -125,8 +125,9 @@ impl Solids {
     }
 
     fn add_residents(&mut self, work: &mut Work, added: impl Iterator<Item = Resident>) -> Result<(), Error> {
-        // Bodies, masks and inflows are placed in turn, so those that are there stay.
+        // Bodies, masks and inflows are placed in turn, so those that are there stay while anything else has them.
         let mut all: Vec<Resident> = self.residents.drain(..).map(|(resident, _)| resident).collect();
+        all.retain(|resident| !matches!(resident, Resident::Field(field) if Arc::strong_count(field) == 1));
         for resident in added {
             if !all.iter().any(|known| known.is(&resident)) {
                 all.push(resident);

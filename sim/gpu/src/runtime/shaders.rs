@@ -24,7 +24,7 @@ files! {
         to_particles viscosity wetness;
     walls: nooks parted parting sided_flow sided_sums siding wall_contacts wall_terms;
     particles: kernel pair_forces pairs search sweeps;
-    smoke: advection fields flow_maps gas_forces gas_pressure lattice;
+    smoke: advection fields flow_maps gas_cuts gas_forces gas_pressure gas_sums lattice transport;
     surface: fullness nets packed;
     waves: fourier ripples;
 }

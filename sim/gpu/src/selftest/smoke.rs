@@ -4,8 +4,10 @@ use std::time::{Duration, Instant};
 
 use flotsam_sim::device::ForceField;
 use flotsam_sim::device::smoke::{
-    Advection, BodyTerms, Characteristics, Cpu, CutFace, Kernels, Kind, Lattice, Order, PressureSystem, Stamp,
+    Advection, BodyTerms, Characteristics, Cpu, CutFace, Cutter, Kernels, Kind, Lattice, MappedScalar, Order,
+    PressureSystem, Stamp, Sweep,
 };
+use flotsam_sim::geometry::{Pose, Primitive, Shape};
 use flotsam_sim::smoke::{Fire, Pressure, Smoke};
 use flotsam_sim::{Effect, Error, ForceState};
 use glam::{IVec3, Vec3, ivec3, vec3};
@@ -63,6 +65,8 @@ pub(crate) fn outputs<K: Kernels>(kernels: K, smoke: &Smoke, dt: f32) -> Result<
     let scalar = rig.wavy(6, Kind::Scalar);
     rig.try_fields(&velocity, &scalar)?;
     rig.try_forces(&scalar)?;
+    rig.try_transport(&scalar)?;
+    rig.try_cuts(smoke)?;
     let correction = rig.record("bend", |kernels| Ok(kernels.midpoint_correction(&velocity, dt)))?;
     rig.try_flow_maps(&velocity, &correction)?;
     let moved = rig.try_advection(&velocity, &correction, &scalar)?;
@@ -186,6 +190,65 @@ impl<K: Kernels> Rig<K> {
         self.record_change("gradient", |kernels, fields| kernels.add_gradient(fields, scalar, 9.0 * dt))
     }
 
+    /// Notes the numbers that `find` returns.
+    fn record_numbers(
+        &mut self,
+        name: &'static str,
+        find: impl FnOnce(&mut K) -> Result<Vec<f32>, Error>,
+    ) -> Result<(), Error> {
+        let began = Instant::now();
+        let values = find(&mut self.kernels)?;
+        self.outputs.push(Output { name, values, time: began.elapsed() });
+        Ok(())
+    }
+
+    fn try_transport(&mut self, scalar: &K::Field) -> Result<(), Error> {
+        let mut courants = self.wavy_vector(1);
+        courants.iter_mut().for_each(|field| self.kernels.scale(field, 0.25 * self.dt));
+        let outflow = self.record("outflow", |kernels| Ok(vec![kernels.outflow(&courants)]))?;
+        let ones = self.kernels.filled(1.0);
+        let zeros = self.kernels.zeros();
+        let volume =
+            self.record("swept volume", |kernels| Ok(vec![kernels.swept_volume(&ones, &courants[0], 0)]))?;
+        let last = courants.len() - 1;
+        let sweeps = [
+            Sweep { axis: 0, courant: &courants[0], volume: &ones, yields: &ones },
+            Sweep { axis: last, courant: &courants[last], volume: &volume[0], yields: &zeros },
+        ];
+        self.record("transport", |kernels| {
+            let mut field = kernels.copy(scalar);
+            kernels.transport(&mut field, &sweeps, 2)?;
+            Ok(vec![field])
+        })?;
+        self.record_numbers("sums and extents", |kernels| {
+            let mut field = kernels.copy(scalar);
+            let escaped = kernels.transport(&mut field, &sweeps, 2)?;
+            let sums = kernels.sums(&outflow[0])?;
+            let corners = kernels.cells_over(&outflow[0], 0.7 * sums.peak, 2)?.unwrap_or_default();
+            let numbers = [escaped as f32, (sums.total / sums.magnitude) as f32, 100.0 * sums.peak];
+            Ok(corners.iter().flat_map(|corner| corner.as_vec3().to_array()).chain(numbers).collect())
+        })?;
+        let values: Vec<f32> = (0..self.lattice.length).map(|index| self.dt * index as f32).collect();
+        self.record_numbers("hash", |kernels| {
+            let field = kernels.upload(values);
+            Ok(kernels.digest(&field)?.iter().flat_map(|word| word.to_le_bytes()).map(f32::from).collect())
+        })
+    }
+
+    fn try_cuts(&mut self, smoke: &Smoke) -> Result<(), Error> {
+        let radius = (4.0 + self.dt) * smoke.cell;
+        let solid = Shape::primitive(Primitive::Sphere { radius }).solid(smoke.cell, &GO)?;
+        let cutter = |share: f32| Cutter {
+            solid: solid.at(Pose::at(smoke.tank.min + share * smoke.tank.size())),
+            first: IVec3::X,
+            size: smoke.cells() - IVec3::X,
+        };
+        let cutters = [0.3, 0.55].map(cutter);
+        self.record_numbers("cut faces", |kernels| {
+            Ok(kernels.open_fractions(&cutters)?.concat().into_flattened())
+        })
+    }
+
     fn try_flow_maps(&mut self, velocity: &[K::Field], correction: &[K::Field]) -> Result<(), Error> {
         let dt = self.dt;
         let marched = |kernels: &mut K, dt: f32, order: Order| {
@@ -206,6 +269,14 @@ impl<K: Kernels> Rig<K> {
         })?;
         self.record_change("flow map correction", |kernels, fields| {
             kernels.subtract_error(fields, correction)
+        })?;
+        let [start, transported, field] = [6, 7, 6].map(|seed| self.wavy(seed, Kind::Scalar));
+        self.record("smoke on a flow map", |kernels| {
+            let change = kernels.unblur(
+                &backward[0],
+                MappedScalar { start: &start, transported: &transported, field: &field },
+            );
+            Ok(vec![kernels.positive_part(&change), change])
         })?;
         self.record_change("flow map at open sides", |kernels, fields| {
             kernels.blend_fallback(fields, &backward, correction)

@@ -151,3 +151,10 @@ fn burn(at: Invocation) {
         result[item_index(at)] = select(0.0, factor * source[item_index(at)], is_alight);
     }
 }
+
+@compute @workgroup_size(LANES)
+fn positive_part(at: Invocation) {
+    if item_index(at) < count {
+        result[item_index(at)] = max(source[item_index(at)], 0.0);
+    }
+}

@@ -10,6 +10,8 @@
 @group(0) @binding(4) var<storage, read_write> y: array<f32>;
 @group(0) @binding(5) var<storage, read_write> z: array<f32>;
 @group(0) @binding(6) var<storage, read> errors: array<f32>;
+@group(0) @binding(7) var<storage, read> origin: array<f32>;
+@group(0) @binding(8) var<storage, read> transported: array<f32>;
 
 // The vector field at a position, and its derivative along `direction`.
 fn sample_spline(position: vec3f, direction: vec3f) -> mat2x3f {
@@ -105,18 +107,61 @@ fn subtract_error(at: Invocation) {
     }
 }
 
+// From 0, where a backward map has left by an open side or is too stretched, to 1.
+fn trust_in(position: vec3f, column: vec3f) -> f32 {
+    let inside: vec3f = min(position - lattice.low, lattice.high - position);
+    let clearance: f32 = min(inside.x, min(inside.y, inside.z));
+    let stretch: f32 = length(column);
+    return select(0.0, saturate(min(clearance, TRUSTED_STRETCH + 1.0 - stretch)), is_finite(stretch));
+}
+
 // `source` is the fallback.
 @compute @workgroup_size(LANES)
 fn blend_fallback(at: Invocation) {
     let index: u32 = item_index(at);
     if is_in_box(cell_of(index)) {
         let state: mat2x3f = entry(index);
-        let inside: vec3f = min(state[0] - lattice.low, lattice.high - state[0]);
-        let clearance: f32 = min(inside.x, min(inside.y, inside.z));
-        let stretch: f32 = length(state[1]);
-        let trust: f32 = min(clearance, min(TRUSTED_STRETCH + 1.0 - stretch, 1.0));
-        let is_trusted: bool = trust > 0.0 && is_finite(stretch);
-        result[index] = select(source[index], mix(source[index], result[index], trust), is_trusted);
+        let trust: f32 = trust_in(state[0], state[1]);
+        result[index] = select(source[index], mix(source[index], result[index], trust), trust > 0.0);
+    }
+}
+
+// Lagrange's weights for four values in a row, at the fraction `t` between the middle two.
+fn cubic_weights(t: f32) -> vec4f {
+    let n: vec4f = t + vec4f(1.0, 0.0, -1.0, -2.0);
+    return n.yxxx * n.zzyy * n.wwwz / vec4f(-6.0, 2.0, -2.0, 6.0);
+}
+
+// The value of `origin` at a position, within the range of the cells nearest to that.
+fn sample_cubic(position: vec3f) -> f32 {
+    let low: vec3f = floor(clamp_to_box(position) - 0.5);
+    let t: vec3f = clamp_to_box(position) - 0.5 - low;
+    var weights: mat3x4f = mat3x4f(cubic_weights(t.x), cubic_weights(t.y), cubic_weights(t.z));
+    var sum: f32 = 0.0;
+    var range: vec2f = vec2f(origin[index_of(clamp(vec3i(low), vec3i(0), lattice.cells - 1))]);
+    for (var tap: i32 = 0; tap < 64; tap++) {
+        let step: vec3i = vec3i(tap % 4, tap / 4 % 4, tap / 16);
+        let value: f32 = origin[index_of(clamp(vec3i(low) + step - 1, vec3i(0), lattice.cells - 1))];
+        sum += value * weights[0][step.x] * weights[1][step.y] * weights[2][step.z];
+        if all(step >= vec3i(1)) && all(step <= vec3i(2)) {
+            range = vec2f(min(range.x, value), max(range.y, value));
+        }
+    }
+    return clamp(sum, range.x, range.y);
+}
+
+// `source` is the scalar as it is now.
+@compute @workgroup_size(LANES)
+fn unblur(at: Invocation) {
+    let index: u32 = item_index(at);
+    if is_in_box(cell_of(index)) && source[index] * transported[index] > 0.0 {
+        let state: mat2x3f = entry(index);
+        let centre: vec3f = state[0] + 0.5 * state[1];
+        let value: f32 = source[index];
+        let share: f32 = min(value / transported[index], 1.0);
+        let mapped: f32 = share * sample_cubic(centre);
+        let sharp: f32 = clamp(value + mapped - share * transported[index], min(value, mapped), max(value, mapped));
+        result[index] = trust_in(centre, state[1]) * (sharp - value);
     }
 }
 

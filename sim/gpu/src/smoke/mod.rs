@@ -1,6 +1,7 @@
 //! The smoke's kernels on a device. Its fields stay there: a step sends lists of cells, and reads back a few
 //! numbers.
 
+pub(crate) mod cuts;
 pub(crate) mod pressure;
 pub(crate) mod runner;
 
@@ -8,12 +9,12 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::device::ForceField;
 use flotsam_sim::device::smoke::{
-    Advection, Characteristics, CutFace, Kernels, Kind, Lattice, MAP_ENTRY_LENGTH, Order, PressureSolution,
-    PressureSystem, Stamp, VelocityNorms,
+    Advection, Characteristics, CutFace, Cutter, Kernels, Kind, Lattice, MAP_ENTRY_LENGTH, MappedScalar,
+    Order, PressureSolution, PressureSystem, Stamp, Sums, Sweep, VelocityNorms,
 };
-use flotsam_sim::smoke::{Fire, Smoke};
+use flotsam_sim::smoke::{Fire, Side, Smoke};
 use flotsam_sim::{Error, Report, Stage};
-use glam::Vec3;
+use glam::{IVec3, Vec3};
 
 use self::pressure::PressureSolver;
 use self::runner::{CENTRE, Field, Runner, vector};
@@ -25,13 +26,15 @@ use crate::runtime::{Bindings, LANES};
 
 /// The numbers that advection stores for a value: the start and the end of its path.
 const PATH_LENGTH: usize = 6;
+/// The values that one thread of `gas_sums.wgsl` takes.
+const RUN: usize = 16;
 
 pub(crate) struct GpuSmoke {
     runner: Runner,
     pressure: PressureSolver,
     domain: Domain,
-    /// The shapes that confine forces.
-    masks: Solids,
+    /// The bodies, and in their turn the shapes that confine forces.
+    solids: Solids,
 }
 
 fn along(axis: usize, more: Bindings) -> Bindings {
@@ -45,8 +48,8 @@ impl GpuSmoke {
         }
         let mut runner = Runner::new(gpu, Lattice::of(smoke))?;
         let pressure = PressureSolver::new(&mut runner)?;
-        let masks = Solids::new(&runner.work)?;
-        Ok(Self { runner, pressure, domain: Domain::of(&smoke.domain()), masks })
+        let solids = Solids::new(&runner.work)?;
+        Ok(Self { runner, pressure, domain: Domain::of(&smoke.domain()), solids })
     }
 
     /// Adds `factor` times the mean of the two centres that a face is between.
@@ -66,6 +69,20 @@ impl GpuSmoke {
         }
     }
 
+    /// The whole numbers that a kernel of `gas_sums.wgsl` tallies.
+    fn tally(&mut self, kernel: &'static str, items: usize, bindings: Bindings) -> Result<[u32; 6], Error> {
+        let tallies = self.runner.allocate(6);
+        self.runner.change("fields.fill", &tallies, bind![value: 0.0f32]);
+        self.runner.run(kernel, items, [bindings, bind![tallies: tallies.buffer]].concat());
+        let words: Vec<u32> = self.runner.fetch(&tallies.buffer, 6)?;
+        Ok(std::array::from_fn(|word| words[word]))
+    }
+
+    /// Enough whole workgroups to take all of a field in runs.
+    fn threads_for_runs(&self) -> usize {
+        self.runner.lattice.length.div_ceil(RUN).next_multiple_of(LANES)
+    }
+
     fn run_on_map(&mut self, kernel: &'static str, axis: usize, map: &Field, more: Bindings) {
         let bindings = along(axis, [bind![map: map.buffer], more].concat());
         self.runner.run(kernel, self.runner.lattice.length, bindings);
@@ -75,8 +92,12 @@ impl GpuSmoke {
 impl Kernels for GpuSmoke {
     type Field = Field;
 
-    fn zeros(&mut self) -> Field {
-        self.runner.filled(0.0)
+    fn for_grid(&self, smoke: &Smoke) -> Result<Self, Error> {
+        Self::new(&self.runner.work.gpu, smoke)
+    }
+
+    fn filled(&mut self, value: f32) -> Field {
+        self.runner.filled(value)
     }
 
     fn upload(&mut self, values: Vec<f32>) -> Field {
@@ -136,10 +157,68 @@ impl Kernels for GpuSmoke {
         self.runner.change("fields.clamp_magnitude", field, bind![limit: limit]);
     }
 
+    fn positive_part(&mut self, field: &Field) -> Field {
+        self.runner.make("fields.positive_part", None, bind![source: field.buffer])
+    }
+
     fn norms(&mut self, velocity: &[Field]) -> Result<VelocityNorms, Error> {
         let parts = self.runner.make("fields.norms", None, vector(velocity));
         let parts: Vec<f32> = self.runner.fetch(&parts.buffer, 2 * parts.length.div_ceil(LANES))?;
         Ok(VelocityNorms::from_parts(parts.as_chunks().0))
+    }
+
+    fn sums(&mut self, field: &Field) -> Result<Sums, Error> {
+        let threads = self.threads_for_runs();
+        let parts = self.runner.allocate(field.length);
+        self.runner.run("gas_sums.sums", threads, bind![source: field.buffer, result: parts.buffer]);
+        let parts: Vec<f32> = self.runner.fetch(&parts.buffer, 3 * threads / LANES)?;
+        Ok(Sums::from_parts(parts.as_chunks().0))
+    }
+
+    fn cells_over(
+        &mut self,
+        field: &Field,
+        threshold: f32,
+        layers: i32,
+    ) -> Result<Option<[IVec3; 2]>, Error> {
+        let bindings = bind![source: field.buffer, threshold: threshold, layers: layers as u32];
+        let counts = self.tally("gas_sums.cells_over", field.length, bindings)?.map(|count| count as i32);
+        let first = self.runner.lattice.cells - IVec3::from_slice(&counts);
+        Ok((counts[0] > 0).then(|| [first, IVec3::from_slice(&counts[3..]) - 1]))
+    }
+
+    fn digest(&mut self, field: &Field) -> Result<[u32; 2], Error> {
+        let [first, second, ..] =
+            self.tally("gas_sums.digest", self.threads_for_runs(), bind![source: field.buffer])?;
+        Ok([first, second])
+    }
+
+    fn outflow(&mut self, flows: &[Field]) -> Field {
+        self.runner.make("transport.outflow", None, vector(flows))
+    }
+
+    fn swept_volume(&mut self, volume: &Field, courant: &Field, axis: usize) -> Field {
+        let bindings = along(axis, bind![volume: volume.buffer, courant: courant.buffer]);
+        self.runner.make("transport.swept_volume", Some(Kind::Neumann), bindings)
+    }
+
+    fn transport(&mut self, field: &mut Field, sweeps: &[Sweep<Field>], repeats: u32) -> Result<f64, Error> {
+        let escaped = self.zeros();
+        let mut spare = self.zeros();
+        for Sweep { axis, courant, volume, yields } in (0..repeats).flat_map(|_| sweeps) {
+            let bindings = bind![
+                source: field.buffer,
+                courant: courant.buffer,
+                volume: volume.buffer,
+                yields: yields.buffer,
+                escaped: escaped.buffer,
+            ];
+            self.runner.change("transport.sweep", &spare, along(*axis, bindings));
+            std::mem::swap(field, &mut spare);
+        }
+        self.runner.fill_ghosts(field, Kind::Scalar);
+        let is_open = self.runner.lattice.sides.as_flattened().contains(&Side::Open);
+        Ok(if is_open { self.sums(&escaped)?.total } else { 0.0 })
     }
 
     fn midpoint_correction(&mut self, velocity: &[Field], dt: f32) -> Vec<Field> {
@@ -189,9 +268,12 @@ impl Kernels for GpuSmoke {
         }
     }
 
+    fn vorticity_magnitude(&mut self, velocity: &[Field]) -> Field {
+        self.runner.make("gas_forces.vorticity_magnitude", Some(Kind::Neumann), vector(velocity))
+    }
+
     fn confine_vorticity(&mut self, velocity: &mut [Field], factor: f32) {
-        let magnitude =
-            self.runner.make("gas_forces.vorticity_magnitude", Some(Kind::Neumann), vector(velocity));
+        let magnitude = self.vorticity_magnitude(velocity);
         self.add_force("gas_forces.confine_vorticity", velocity, factor, bind![source: magnitude.buffer]);
     }
 
@@ -204,11 +286,11 @@ impl Kernels for GpuSmoke {
     }
 
     fn apply_force_fields(&mut self, velocity: &mut [Field], force_fields: &[ForceField], dt: f32) {
-        match force_fields::describe(&mut self.runner.work, &mut self.masks, force_fields) {
+        match force_fields::describe(&mut self.runner.work, &mut self.solids, force_fields) {
             Ok(listed) => {
                 let list = self.runner.list(&listed);
                 let forces = bind![force_fields: list.buffer, force_field_count: listed.len() as u32];
-                let bindings = [forces, bind![domain: self.domain, dt: dt], self.masks.bindings()].concat();
+                let bindings = [forces, bind![domain: self.domain, dt: dt], self.solids.bindings()].concat();
                 self.add_force("gas_forces.apply_force_fields", velocity, 1.0, bindings);
             }
             Err(error) => self.runner.note(Err(error)),
@@ -251,6 +333,10 @@ impl Kernels for GpuSmoke {
 
     fn convergence(&mut self, flux: &[Field]) -> Field {
         self.runner.make("gas_pressure.convergence", None, vector(flux))
+    }
+
+    fn open_fractions(&mut self, cutters: &[Cutter]) -> Result<Vec<Vec<[f32; 3]>>, Error> {
+        self.cut(cutters)
     }
 
     fn set_cut_faces(&mut self, cuts: &[CutFace]) {
@@ -319,6 +405,15 @@ impl Kernels for GpuSmoke {
             self.run_on_map("flow_maps.blend_fallback", axis, &map[axis], bindings);
             self.runner.fill_ghosts(field, Kind::Velocity(axis));
         }
+    }
+
+    fn unblur(
+        &mut self,
+        map: &Field,
+        MappedScalar { start, transported, field }: MappedScalar<Field>,
+    ) -> Field {
+        let bindings = bind![map: map.buffer, origin: start.buffer, transported: transported.buffer, source: field.buffer];
+        self.runner.make("flow_maps.unblur", None, bindings)
     }
 
     fn lap(&mut self, stage: Stage, report: &mut Report) {

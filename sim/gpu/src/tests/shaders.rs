@@ -6,7 +6,7 @@ use crate::blocks::{bottom, domain, force_fields, poisson, solids, tiles};
 use crate::liquid::{body_terms, frame, inflow, particles, stages};
 use crate::runtime::Layout;
 use crate::runtime::shaders::{FILES, check, source};
-use crate::smoke::{pressure, runner};
+use crate::smoke::{cuts, pressure, runner};
 use crate::surface::{mesh, mesher};
 use crate::walls;
 
@@ -90,6 +90,7 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
         force_fields::ForceField::layout(),
         runner::Lattice::layout(),
         runner::GhostRules::layout(),
+        cuts::Cutter::layout(),
         pressure::Slot::layout(),
         pressure::JacobianEntry::layout(),
         frame::Bucket::layout(),

@@ -74,6 +74,9 @@ const MISTAKES: &[[&str; 4]] = &[
     ["SPH: pressure", "sweeps", "+ row.wall_rate", ""],
     ["SPH: velocities", "sweeps", " - starts[batch_start]", ""],
     ["smoke: MacCormack advection", "advection", "+ 0.5 * error", "+ 0.4 * error"],
+    ["smoke: transport", "transport", "* left / 6.0", "* left / 4.0"],
+    ["smoke: cut faces", "gas_cuts", "corner + u + v", "corner + u"],
+    ["smoke: smoke on a flow map", "flow_maps", "+ 0.5 * state[1]", "- 0.5 * state[1]"],
     ["smoke: forward flow map", "flow_maps", "derivative += rise", "derivative -= rise"],
     [
         "smoke: whole frames",

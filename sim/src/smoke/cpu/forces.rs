@@ -52,13 +52,18 @@ fn curl<S: Simd>(simd: S, lattice: &Lattice, velocity: &[Vec<f32>], index: usize
     ]
 }
 
-pub(super) fn confine_vorticity(lattice: &Lattice, velocity: &mut [Vec<f32>], factor: f32) {
-    let flow = &*velocity;
+pub(super) fn vorticity_magnitude(lattice: &Lattice, velocity: &[Vec<f32>]) -> Vec<f32> {
     let [mut magnitude] = fields!(lattice, |simd, index, _| {
-        let [x, y, z] = curl(simd, lattice, flow, index);
+        let [x, y, z] = curl(simd, lattice, velocity, index);
         [(x * x + y * y + z * z).sqrt()]
     }; 1);
     lattice.fill_ghosts(&mut magnitude, Kind::Neumann);
+    magnitude
+}
+
+pub(super) fn confine_vorticity(lattice: &Lattice, velocity: &mut [Vec<f32>], factor: f32) {
+    let flow = &*velocity;
+    let magnitude = vorticity_magnitude(lattice, flow);
     let forces = fields!(lattice, |simd, index, _| {
         let [x, y, z] = curl(simd, lattice, flow, index);
         let mut gradient = [f32x8::splat(simd, 0.0); 3];

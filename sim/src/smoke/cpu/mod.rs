@@ -1,33 +1,37 @@
 //! The smoke's kernels on the CPU. The [`Kernels`] trait states their equations.
 
 mod advect;
+mod cuts;
 mod forces;
 pub(super) mod maps;
 mod pressure;
+mod reductions;
 pub(super) mod spline;
+mod transport;
+mod unblur;
 mod vectors;
+mod wide_spline;
 
 use std::sync::atomic::AtomicBool;
 
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
-use glam::{Vec3, Vec3A};
+use glam::{IVec3, Vec3, Vec3A};
 use rayon::prelude::*;
 
 use self::pressure::PressureSolver;
 use self::spline::Splines;
 use self::vectors::{centred, fields, load};
 use super::kernels::{
-    Advection, Characteristics, CutFace, Kernels, Order, PressureSolution, PressureSystem, Stamp,
-    VelocityNorms,
+    Advection, Characteristics, CutFace, Cutter, Kernels, MappedScalar, Order, PressureSolution,
+    PressureSystem, Stamp, Sums, Sweep, VelocityNorms,
 };
-use super::lattice::{Kind, Lattice, SIMD_WIDTH};
+use super::lattice::{Kind, Lattice};
 use super::{Fire, Smoke};
 use crate::crew;
 use crate::error::Error;
 use crate::forces::ForceField;
 use crate::grid::Domain;
-use crate::simd::vectorised;
 
 /// Values for a thread at a time, in the passes that only add and multiply.
 const VALUES_PER_TASK: usize = 8192;
@@ -77,8 +81,12 @@ fn advect_points<const D: usize>(lattice: &Lattice, points: &mut [Vec<f32>], vel
 impl Kernels for Cpu {
     type Field = Vec<f32>;
 
-    fn zeros(&mut self) -> Vec<f32> {
-        vec![0.0; self.lattice.length]
+    fn for_grid(&self, smoke: &Smoke) -> Result<Self, Error> {
+        Ok(Self::new(smoke))
+    }
+
+    fn filled(&mut self, value: f32) -> Vec<f32> {
+        vec![value; self.lattice.length]
     }
 
     fn upload(&mut self, values: Vec<f32>) -> Vec<f32> {
@@ -137,30 +145,68 @@ impl Kernels for Cpu {
         });
     }
 
+    fn positive_part(&mut self, field: &Vec<f32>) -> Vec<f32> {
+        field.iter().map(|value| value.max(0.0)).collect()
+    }
+
     fn norms(&mut self, velocity: &[Vec<f32>]) -> Result<VelocityNorms, Error> {
+        Ok(reductions::norms(&self.lattice, velocity))
+    }
+
+    fn sums(&mut self, field: &Vec<f32>) -> Result<Sums, Error> {
+        Ok(reductions::sums(&self.lattice, field))
+    }
+
+    fn cells_over(
+        &mut self,
+        field: &Vec<f32>,
+        threshold: f32,
+        layers: i32,
+    ) -> Result<Option<[IVec3; 2]>, Error> {
+        Ok(reductions::cells_over(&self.lattice, field, threshold, layers))
+    }
+
+    fn digest(&mut self, field: &Vec<f32>) -> Result<[u32; 2], Error> {
+        Ok(reductions::digest(field))
+    }
+
+    fn outflow(&mut self, flows: &[Vec<f32>]) -> Vec<f32> {
         let lattice = &self.lattice;
-        let parts = lattice.par_bands::<0, f32, _>([], |range, []| {
-            vectorised!(|simd| {
-                let lanes = f32x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
-                let zero = f32x8::splat(simd, 0.0);
-                let mut max = zero;
-                let mut sum = zero;
-                for (start, _) in lattice.rows(range.clone()) {
-                    for x in (0..lattice.cells.x as usize).step_by(SIMD_WIDTH) {
-                        let mut square = zero;
-                        for field in velocity {
-                            let component = load(simd, field, start + x);
-                            square = component.mul_add(component, square);
-                        }
-                        let square = (lanes + x as f32).simd_lt(lattice.cells.x as f32).select(square, zero);
-                        max = max.max(square);
-                        sum += square;
-                    }
-                }
-                [max.reduce_max(), sum.reduce_sum()]
-            })
-        });
-        Ok(VelocityNorms::from_parts(&parts))
+        let [outflow] = fields!(lattice, |simd, index, _| {
+            let [mut net, mut most_replaced] = [f32x8::splat(simd, 0.0); 2];
+            for (field, stride) in flows.iter().zip(lattice.strides) {
+                let [low, high] = [load(simd, field, index), load(simd, field, index + stride)];
+                let lost = (high - low).max(0.0);
+                net += lost;
+                most_replaced = most_replaced.max(high.max(0.0) - low.min(0.0) - lost);
+            }
+            [net + most_replaced]
+        }; 1);
+        outflow
+    }
+
+    fn swept_volume(&mut self, volume: &Vec<f32>, courant: &Vec<f32>, axis: usize) -> Vec<f32> {
+        let stride = self.lattice.strides[axis];
+        let [mut swept] = fields!(&self.lattice, |simd, index, _| {
+            [load(simd, volume, index) + load(simd, courant, index) - load(simd, courant, index + stride)]
+        }; 1);
+        self.lattice.fill_ghosts(&mut swept, Kind::Neumann);
+        swept
+    }
+
+    fn transport(
+        &mut self,
+        field: &mut Vec<f32>,
+        sweeps: &[Sweep<Vec<f32>>],
+        repeats: u32,
+    ) -> Result<f64, Error> {
+        let mut escaped = 0.0;
+        for sweep in (0..repeats).flat_map(|_| sweeps) {
+            escaped += transport::prepare_sides(&self.lattice, field, sweep);
+            *field = transport::sweep(&self.lattice, field, sweep);
+        }
+        self.lattice.fill_ghosts(field, Kind::Scalar);
+        Ok(escaped)
     }
 
     fn midpoint_correction(&mut self, velocity: &[Vec<f32>], dt: f32) -> Vec<Vec<f32>> {
@@ -190,6 +236,10 @@ impl Kernels for Cpu {
 
     fn apply_inlet_pressure(&mut self, velocity: &mut [Vec<f32>], energy: &Vec<f32>, factor: f32) {
         forces::apply_inlet_pressure(&self.lattice, velocity, energy, factor);
+    }
+
+    fn vorticity_magnitude(&mut self, velocity: &[Vec<f32>]) -> Vec<f32> {
+        forces::vorticity_magnitude(&self.lattice, velocity)
     }
 
     fn confine_vorticity(&mut self, velocity: &mut [Vec<f32>], factor: f32) {
@@ -269,6 +319,11 @@ impl Kernels for Cpu {
         inflow
     }
 
+    fn open_fractions(&mut self, cutters: &[Cutter]) -> Result<Vec<Vec<[f32; 3]>>, Error> {
+        let domain = &self.domain;
+        Ok(cutters.par_iter().map(|cutter| cuts::open_fractions(domain, cutter)).collect())
+    }
+
     fn set_cut_faces(&mut self, cuts: &[CutFace]) {
         // The old solver goes first, so that the two never take memory together.
         self.pressure = None;
@@ -309,6 +364,10 @@ impl Kernels for Cpu {
             *field = maps::subtract_error(&self.lattice, field, &error[axis]);
             self.lattice.fill_ghosts(field, Kind::Velocity(axis));
         }
+    }
+
+    fn unblur(&mut self, map: &Vec<f32>, scalar: MappedScalar<Vec<f32>>) -> Vec<f32> {
+        by_dimensions!(&self.lattice, unblur::unblur(map, scalar))
     }
 
     fn blend_fallback(&mut self, velocity: &mut [Vec<f32>], map: &[Vec<f32>], fallback: &[Vec<f32>]) {

@@ -113,24 +113,6 @@ impl<const D: usize> Splines<D> {
         totals(sums)
     }
 
-    /// The value, and its derivative along `direction`.
-    #[inline(always)]
-    pub fn with_derivative(&self, vector: &[Vec<f32>], position: Vec3A, direction: Vec3A) -> [Vec3A; 2] {
-        let stencil = self.stencil(position);
-        let mut values = [Vec4::ZERO; 3];
-        let mut derivatives = [Vec4::ZERO; 3];
-        for axis in 0..D {
-            let [value, x, y, z] = self.sums(&vector[axis], stencil.of(axis));
-            values[axis] = value;
-            derivatives[axis] = if D == 3 {
-                x * direction.x + y * direction.y + z * direction.z
-            } else {
-                x * direction.x + y * direction.y
-            };
-        }
-        [totals(values), totals(derivatives)]
-    }
-
     /// The value, and a matrix whose columns are its derivatives along the axes.
     #[inline(always)]
     pub fn with_gradient(&self, vector: &[Vec<f32>], position: Vec3A) -> (Vec3A, Mat3A) {

@@ -47,14 +47,11 @@ impl<K: Kernels> Scheme<K> for AdvectProject {
         let Self(advection) = *self;
         let old = std::mem::take(&mut flow.velocity);
         let dt = step.dt;
-        let mut correction = flow.kernels.midpoint_correction(&old, dt);
-        flow.step_scalars(&Characteristics { velocity: &old, correction: &correction }, advection, step)?;
         let mean_flow = MeanFlow::of(flow, &old)?;
         let eddies = mean_flow.as_ref().map(|mean_flow| mean_flow.fluctuation(&mut flow.kernels, &old));
-        if let Some(eddies) = &eddies {
-            correction = flow.kernels.midpoint_correction(eddies, dt);
-        }
-        let paths = Characteristics { velocity: eddies.as_ref().unwrap_or(&old), correction: &correction };
+        let advecting = eddies.as_ref().unwrap_or(&old);
+        let correction = flow.kernels.midpoint_correction(advecting, dt);
+        let paths = Characteristics { velocity: advecting, correction: &correction };
         let mut velocity = flow.kernels.advect_all(&old, &paths, dt, advection);
         if let Some(MeanFlow(mean_flow)) = &mean_flow {
             velocity = flow.kernels.advect_maccormack(&velocity, mean_flow, dt);
@@ -62,6 +59,7 @@ impl<K: Kernels> Scheme<K> for AdvectProject {
         flow.kernels.lap(Stage::Advection, step.report);
         drop((old, correction, eddies, mean_flow));
         flow.force_and_project(&mut velocity, dt, Projection::Main, step)?;
+        flow.step_scalars(&velocity, step)?;
         flow.velocity = velocity;
         Ok(())
     }

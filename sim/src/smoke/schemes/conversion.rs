@@ -3,7 +3,7 @@
 use crate::error::Error;
 use crate::report::Stage;
 use crate::smoke::flow::{Flow, Projection, Step};
-use crate::smoke::kernels::{Advection, Characteristics, Kernels, Vector, VectorKernels};
+use crate::smoke::kernels::{Kernels, Vector, VectorKernels};
 use crate::smoke::lattice::Kind;
 use crate::smoke::sources::Emission;
 
@@ -37,8 +37,7 @@ impl<K: Kernels> Flow<K> {
         self.kernels.lap(Stage::Advection, step.report);
         let projection = if self.needs_conversion(step) { Projection::Predictor } else { Projection::Main };
         self.force_and_project(&mut midpoint, 0.5 * step.dt, projection, step)?;
-        let correction = &self.kernels.midpoint_correction(&midpoint, step.dt);
-        self.step_scalars(&Characteristics { velocity: &midpoint, correction }, Advection::MacCormack, step)?;
+        self.step_scalars(&midpoint, step)?;
         Ok(midpoint)
     }
 

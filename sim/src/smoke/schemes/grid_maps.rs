@@ -1,8 +1,8 @@
-//! What the two methods with maps on the grid keep between resets.
+//! What maps on the grid keep between resets.
 
 use super::{Archive, ArchiveReader};
 use crate::error::Error;
-use crate::smoke::kernels::{Kernels, MAP_ENTRY_LENGTH, Vector, VectorKernels};
+use crate::smoke::kernels::{Kernels, MAP_ENTRY_LENGTH, Order, Vector, VectorKernels};
 use crate::smoke::lattice::Kind;
 
 /// The start of a flow map: the impulse there, and the forward map from there.
@@ -41,5 +41,39 @@ impl<K: Kernels> MapOrigin<K> {
 
     pub fn restore(kernels: &mut K, reader: &mut ArchiveReader) -> Result<Self, Error> {
         Ok(Self { impulse: reader.vector(kernels, 1)?, forward: reader.vector(kernels, MAP_ENTRY_LENGTH)? })
+    }
+}
+
+pub(super) struct StoredStep<K: Kernels> {
+    pub dt: f32,
+    /// At its middle.
+    pub velocity: Vector<K>,
+}
+
+/// The steps since a map began.
+pub(super) struct StepHistory<K: Kernels>(pub Vec<StoredStep<K>>);
+
+impl<K: Kernels> Default for StepHistory<K> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<K: Kernels> StepHistory<K> {
+    pub fn march_back(self, kernels: &mut K, map: &mut [K::Field]) {
+        for stored in self.0.into_iter().rev() {
+            kernels.march(map, &stored.velocity, -stored.dt, Order::Second);
+        }
+    }
+
+    pub fn save(&self, kernels: &mut K, archive: &mut Archive) -> Result<(), Error> {
+        archive.array(&self.0.iter().map(|stored| stored.dt).collect::<Vec<_>>());
+        archive.fields(kernels, self.0.iter().flat_map(|stored| &stored.velocity))
+    }
+
+    pub fn restore(kernels: &mut K, reader: &mut ArchiveReader) -> Result<Self, Error> {
+        let times = reader.next_array()?;
+        let stored = |dt: f32| Ok(StoredStep { dt, velocity: reader.vector(kernels, 1)? });
+        times.into_iter().map(stored).collect::<Result<_, _>>().map(Self)
     }
 }

@@ -8,19 +8,12 @@ use glam::{Mat3A, Vec3A};
 use super::advection::MeanFlow;
 use super::{Archive, ArchiveReader, Scheme};
 use crate::error::Error;
-use crate::grid::keys_between;
 use crate::report::Stage;
 use crate::smoke::cpu::spline::Splines;
 use crate::smoke::cpu::{Cpu, by_dimensions};
 use crate::smoke::flow::{Flow, Projection, Step};
 use crate::smoke::kernels::{Advection, Characteristics, Kernels, VectorKernels};
 use crate::smoke::lattice::{Kind, Lattice};
-use crate::smoke::solids::cells_near;
-
-/// In cells from a body. The gauge means nothing inside one, so it is zero up to here.
-const FADE_START: f32 = 1.5;
-/// In cells from a body. The gauge is whole from here on.
-const FADE_END: f32 = 5.5;
 
 pub(super) struct Impulse {
     blend: f32,
@@ -31,17 +24,6 @@ pub(super) struct Impulse {
 impl Impulse {
     pub fn new(blend: f32) -> Self {
         Self { blend, gauge: Vec::new() }
-    }
-
-    fn fade_gauge_near_bodies(&mut self, flow: &Flow<Cpu>) {
-        let domain = flow.smoke.domain();
-        for solid in flow.solids.placed() {
-            for cell in keys_between(cells_near(&domain, solid.bounds, FADE_END)) {
-                let distance = solid.distance(domain.world(cell.as_vec3() + 0.5)) / domain.cell();
-                let t = ((distance - FADE_START) / (FADE_END - FADE_START)).clamp(0.0, 1.0);
-                self.gauge[flow.lattice.index(cell)] *= t * t * (3.0 - 2.0 * t);
-            }
-        }
     }
 }
 
@@ -91,21 +73,14 @@ impl Scheme<Cpu> for Impulse {
         let old = std::mem::take(&mut flow.velocity);
         self.gauge.resize(lattice.length, 0.0);
         flow.kernels.scale(&mut self.gauge, self.blend);
-        self.fade_gauge_near_bodies(flow);
-        let correction = flow.kernels.midpoint_correction(&old, dt);
-        flow.step_scalars(
-            &Characteristics { velocity: &old, correction: &correction },
-            Advection::MacCormack,
-            step,
-        )?;
+        flow.solids.fades().for_each(|stamps| flow.kernels.stamp(&mut self.gauge, &stamps));
         let mean_flow = MeanFlow::of(flow, &old)?;
         let kernels = &mut flow.kernels;
         kernels.fill_ghosts(&mut self.gauge, Kind::Neumann);
         let mut impulse = old.clone();
         kernels.add_gradient(&mut impulse, &self.gauge, 1.0);
         let eddies = mean_flow.as_ref().map(|mean_flow| mean_flow.fluctuation(kernels, &old)).unwrap_or(old);
-        let correction =
-            if mean_flow.is_some() { kernels.midpoint_correction(&eddies, dt) } else { correction };
+        let correction = kernels.midpoint_correction(&eddies, dt);
         let paths = Characteristics { velocity: &eddies, correction: &correction };
         let mut advected = kernels.advect_all(&impulse, &paths, dt, Advection::SemiLagrangian);
         if let Some(MeanFlow(mean_flow)) = &mean_flow {
@@ -134,6 +109,7 @@ impl Scheme<Cpu> for Impulse {
         let sum: f64 = lattice.interior_rows(&self.gauge).flatten().map(|&value| f64::from(value)).sum();
         let mean = sum / flow.smoke.cell_count();
         self.gauge.iter_mut().for_each(|value| *value -= mean as f32);
+        flow.step_scalars(&velocity, step)?;
         flow.velocity = velocity;
         Ok(())
     }

@@ -1,25 +1,22 @@
 //! Leapfrog Flow Maps (Sun et al. 2025): leapfrog advection finds the velocities of a cycle of steps, and one
 //! flow map through them then gives the velocity at its end.
+//!
+//! The steps of a cycle span different times, so bodies would feel a force that follows the cycle. Among solids every
+//! step is therefore one of advection-reflection, and the map is not used in their boundary layers.
 
 use super::conversion::MAX_IMPULSE_RATIO;
-use super::grid_maps::MapOrigin;
+use super::grid_maps::{MapOrigin, StepHistory, StoredStep};
+use super::reflection::Reflected;
 use super::{Archive, ArchiveReader, Scheme};
 use crate::error::Error;
 use crate::report::Stage;
 use crate::smoke::flow::{Flow, Projection, Step};
-use crate::smoke::kernels::{Advection, Characteristics, Kernels, Order, Vector, VectorKernels};
+use crate::smoke::kernels::{Kernels, Order, Vector, VectorKernels};
 use crate::smoke::lattice::Kind;
-
-struct StoredStep<K: Kernels> {
-    dt: f32,
-    /// The time from the instant of its velocity to the step's end.
-    lag: f32,
-    velocity: Vector<K>,
-}
 
 struct Cycle<K: Kernels> {
     origin: MapOrigin<K>,
-    history: Vec<StoredStep<K>>,
+    history: StepHistory<K>,
     /// The last step's change of impulse. By the trapezoidal rule, half is still to be added at that step's
     /// end.
     increment: Vector<K>,
@@ -39,21 +36,28 @@ impl<K: Kernels> Leapfrog<K> {
 impl<K: Kernels> Scheme<K> for Leapfrog<K> {
     fn advance(&mut self, flow: &mut Flow<K>, step: &mut Step) -> Result<(), Error> {
         let dt = step.dt;
+        if self.cycle.is_none() {
+            flow.begin_scalar_map();
+        }
         let kernels = &mut flow.kernels;
         let Cycle { origin, history, increment } = self.cycle.get_or_insert_with(|| Cycle {
             origin: MapOrigin::new(kernels, &flow.velocity),
-            history: Vec::new(),
+            history: StepHistory::default(),
             increment: kernels.zeros_like(&flow.velocity),
         });
-        // Coupled bodies are solved for at the step's end, and the gas must be at the same instant.
-        let lag = if step.movers.islands.is_empty() { 0.5 * dt } else { 0.0 };
-        let (source, advecting, interval) = match &history[..] {
-            [] => (&flow.velocity, &flow.velocity, dt - lag),
-            [only] => (&only.velocity, &only.velocity, only.lag + dt - lag),
-            [.., older, last] => (&older.velocity, &last.velocity, older.lag + last.dt + dt - lag),
+        let (mut velocity, interval, midpoint) = if flow.solids.is_empty() {
+            let (source, advecting, interval) = match &history.0[..] {
+                [] => (&flow.velocity, &flow.velocity, 0.5 * dt),
+                [only] => (&only.velocity, &only.velocity, 0.5 * (only.dt + dt)),
+                [.., older, last] => (&older.velocity, &last.velocity, 0.5 * (older.dt + dt) + last.dt),
+            };
+            let advected = kernels.advect_maccormack(source, advecting, interval);
+            kernels.lap(Stage::Advection, step.report);
+            (advected, interval, None)
+        } else {
+            let Reflected { midpoint, advected } = flow.advect_and_reflect(step)?;
+            (advected, dt, Some(midpoint))
         };
-        let mut velocity = kernels.advect_maccormack(source, advecting, interval);
-        kernels.lap(Stage::Advection, step.report);
         let needs_conversion = flow.needs_conversion(step);
         let advected = needs_conversion.then(|| flow.kernels.copy_all(&velocity));
         flow.force_and_project(&mut velocity, interval, Projection::Main, step)?;
@@ -68,40 +72,48 @@ impl<K: Kernels> Scheme<K> for Leapfrog<K> {
             flow.kernels.scale_add_all(increment, 1.0, &change, 1.0);
             origin.accumulate(&mut flow.kernels, increment, 0.5);
             *increment = change;
-        } else if !history.is_empty() {
+        } else if !history.0.is_empty() {
             // A force may have acted until the step before.
             *increment = flow.kernels.zeros_like(increment);
         }
-        flow.kernels.march(&mut origin.forward, &velocity, dt, Order::Second);
+        let midpoint = match midpoint {
+            Some(midpoint) => midpoint,
+            None => {
+                flow.step_scalars(&velocity, step)?;
+                flow.kernels.copy_all(&velocity)
+            }
+        };
+        flow.kernels.march(&mut origin.forward, &midpoint, dt, Order::Second);
         flow.kernels.lap(Stage::FlowMaps, step.report);
-        let correction = flow.kernels.midpoint_correction(&velocity, dt);
-        flow.step_scalars(
-            &Characteristics { velocity: &velocity, correction: &correction },
-            Advection::MacCormack,
-            step,
-        )?;
-        drop(correction);
-        flow.velocity = flow.kernels.copy_all(&velocity);
-        history.push(StoredStep { dt, lag, velocity });
+        flow.velocity = velocity;
+        history.0.push(StoredStep { dt, velocity: midpoint });
 
         let steps = self.steps;
         let Some(Cycle { origin, history, increment }) =
-            self.cycle.take_if(|cycle| cycle.history.len() >= steps)
+            self.cycle.take_if(|cycle| cycle.history.0.len() >= steps)
         else {
             return Ok(());
         };
         let kernels = &mut flow.kernels;
         let fallback = std::mem::take(&mut flow.velocity);
         let mut backward = kernels.identity_map();
-        for stored in history.into_iter().rev() {
-            kernels.march(&mut backward, &stored.velocity, -stored.dt, Order::Second);
-        }
+        history.march_back(kernels, &mut backward);
+        flow.end_scalar_map(&backward[0])?;
+        let kernels = &mut flow.kernels;
         let mut impulse = origin.current_impulse(kernels, &backward);
         kernels.scale_add_all(&mut impulse, 1.0, &increment, 0.5);
         if needs_conversion {
             kernels.blend_fallback(&mut impulse, &backward, &fallback);
         }
         drop((origin, backward));
+        if !flow.solids.is_empty() {
+            kernels.scale_add_all(&mut impulse, 1.0, &fallback, -1.0);
+            for stamps in flow.solids.fades() {
+                impulse.iter_mut().for_each(|field| kernels.stamp(field, &stamps));
+            }
+            kernels.scale_add_all(&mut impulse, 1.0, &fallback, 1.0);
+            kernels.fill_all_ghosts(&mut impulse, Kind::Velocity);
+        }
         kernels.clamp_all(&mut impulse, MAX_IMPULSE_RATIO * step.speed_limit);
         kernels.lap(Stage::FlowMaps, step.report);
         flow.project(&mut impulse, step)?;
@@ -113,23 +125,20 @@ impl<K: Kernels> Scheme<K> for Leapfrog<K> {
     }
 
     fn save(&self, kernels: &mut K, archive: &mut Archive) -> Result<(), Error> {
-        let history = || self.cycle.iter().flat_map(|cycle| &cycle.history);
-        archive.array(&history().flat_map(|stored| [stored.dt, stored.lag]).collect::<Vec<_>>());
-        let Some(Cycle { origin, increment, .. }) = &self.cycle else { return Ok(()) };
+        let Some(Cycle { origin, history, increment }) = &self.cycle else {
+            return StepHistory::default().save(kernels, archive);
+        };
+        history.save(kernels, archive)?;
         origin.save(kernels, archive)?;
-        archive.fields(kernels, increment.iter().chain(history().flat_map(|stored| &stored.velocity)))
+        archive.fields(kernels, increment)
     }
 
     fn restore(&mut self, kernels: &mut K, reader: &mut ArchiveReader) -> Result<(), Error> {
-        let times = reader.next_array()?;
+        let history = StepHistory::restore(kernels, reader)?;
         self.cycle = None;
-        if !times.is_empty() {
+        if !history.0.is_empty() {
             let origin = MapOrigin::restore(kernels, reader)?;
-            let increment = reader.vector(kernels, 1)?;
-            let stored =
-                |&[dt, lag]: &[f32; 2]| Ok(StoredStep { dt, lag, velocity: reader.vector(kernels, 1)? });
-            let history = times.as_chunks().0.iter().map(stored).collect::<Result<_, Error>>()?;
-            self.cycle = Some(Cycle { origin, history, increment });
+            self.cycle = Some(Cycle { origin, history, increment: reader.vector(kernels, 1)? });
         }
         Ok(())
     }

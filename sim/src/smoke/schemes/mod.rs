@@ -8,6 +8,7 @@ mod impulse;
 mod leapfrog;
 mod neural;
 mod particles;
+mod reflection;
 
 pub(super) use archive::{Archive, ArchiveReader};
 
@@ -23,6 +24,11 @@ pub(super) trait Scheme<K: Kernels>: Send {
 
     /// Drops its history, since the velocity has been changed from outside.
     fn reset(&mut self) {}
+
+    /// Drops its history, since the grid is now that of `smoke`.
+    fn regrid(&mut self, _smoke: &Smoke) {
+        self.reset();
+    }
 
     fn history(&self) -> History {
         History::default()
@@ -42,6 +48,7 @@ pub(super) fn on_any<K: Kernels>(smoke: &Smoke) -> Option<Box<dyn Scheme<K>>> {
     match smoke.method {
         Method::Stable => Some(Box::new(advection::AdvectProject(Advection::SemiLagrangian))),
         Method::MacCormack => Some(Box::new(advection::AdvectProject(Advection::MacCormack))),
+        Method::Reflection => Some(Box::new(reflection::Reflection)),
         Method::Leapfrog { steps } => Some(Box::new(leapfrog::Leapfrog::new(steps))),
         _ => None,
     }

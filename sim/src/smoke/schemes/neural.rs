@@ -10,7 +10,7 @@ use crate::smoke::flow::{Flow, Step};
 use crate::smoke::kernels::{Kernels, Order};
 use crate::smoke::lattice::Lattice;
 use crate::smoke::neural::NeuralField;
-use crate::smoke::{History, Smoke};
+use crate::smoke::{History, Method, Smoke};
 
 /// A map is reset early once it stretches some length by this factor. Its impulse would be too fine for the
 /// grid.
@@ -44,6 +44,7 @@ impl NeuralMaps {
 impl Scheme<Cpu> for NeuralMaps {
     fn advance(&mut self, flow: &mut Flow<Cpu>, step: &mut Step) -> Result<(), Error> {
         if self.origin.is_none() {
+            flow.begin_scalar_map();
             self.dts.clear();
             match &mut self.buffer {
                 Buffer::Plain(frames) => frames.clear(),
@@ -88,12 +89,19 @@ impl Scheme<Cpu> for NeuralMaps {
         if let Some(increment) = increment.filter(|_| cycle_continues) {
             origin.accumulate(&mut flow.kernels, &increment, 1.0);
             self.origin = Some(origin);
+            return Ok(());
         }
-        Ok(())
+        flow.end_scalar_map(&backward[0])
     }
 
     fn reset(&mut self) {
         self.origin = None;
+    }
+
+    fn regrid(&mut self, smoke: &Smoke) {
+        if let Method::Neural { steps, batches } = smoke.method {
+            *self = Self::new(smoke, steps, batches);
+        }
     }
 
     fn history(&self) -> History {

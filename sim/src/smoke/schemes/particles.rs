@@ -7,12 +7,13 @@ use bytemuck::{Pod, Zeroable};
 use glam::{IVec3, Mat3, Mat3A, Vec3, Vec3A, Vec4};
 use rayon::prelude::*;
 
+use super::grid_maps::{StepHistory, StoredStep};
 use super::{Archive, ArchiveReader, Scheme};
 use crate::constants::TRUSTED_STRETCH;
 use crate::error::Error;
 use crate::report::Stage;
 use crate::simd::vectorised;
-use crate::smoke::cpu::maps::{RK4, RungeKuttaStage};
+use crate::smoke::cpu::maps::{self, RK4, RungeKuttaStage};
 use crate::smoke::cpu::spline::Splines;
 use crate::smoke::cpu::{Cpu, by_dimensions};
 use crate::smoke::flow::{Flow, Step};
@@ -30,6 +31,9 @@ const FULL_COVERAGE: f32 = 0.5;
 const GRID_WEIGHT: f32 = 1e-4;
 /// A particle is dropped if its Jacobian's determinant, which should stay 1, falls to this.
 const MIN_DETERMINANT: f32 = 0.1;
+
+/// The steps of the map that carries the scalars. It is on the grid, since a transfer from particles would blur them.
+const SCALAR_MAP_STEPS: usize = 5;
 
 /// What is integrated along a particle's path.
 #[derive(Clone, Copy)]
@@ -58,11 +62,13 @@ pub(super) struct ParticleMaps {
     /// Steps since the long reset.
     steps_taken: u32,
     particles: Vec<Particle>,
+    /// Since the scalars' map began.
+    history: StepHistory<Cpu>,
 }
 
 impl ParticleMaps {
     pub fn new(steps: u32, short_steps: u32) -> Self {
-        Self { steps, short_steps, steps_taken: 0, particles: Vec::new() }
+        Self { steps, short_steps, steps_taken: 0, particles: Vec::new(), history: StepHistory::default() }
     }
 }
 
@@ -247,7 +253,16 @@ impl Scheme<Cpu> for ParticleMaps {
             by_dimensions!(lattice, reset_short_map(particles, &flow.velocity));
         }
         step.report.lap(Stage::FlowMaps);
+        if self.history.0.is_empty() {
+            flow.begin_scalar_map();
+        }
         let midpoint = flow.midpoint_velocity(step)?;
+        self.history.0.push(StoredStep { dt: step.dt, velocity: midpoint.clone() });
+        if self.history.0.len() == SCALAR_MAP_STEPS {
+            let mut backward = vec![maps::identity(lattice, 0)];
+            std::mem::take(&mut self.history).march_back(&mut flow.kernels, &mut backward);
+            flow.end_scalar_map(&backward[0])?;
+        }
         by_dimensions!(lattice, march(particles, &midpoint, step.dt));
         let sums = by_dimensions!(lattice, to_grid(particles));
         let per_cell = particles_per_axis(lattice).element_product() as f32;
@@ -285,20 +300,22 @@ impl Scheme<Cpu> for ParticleMaps {
 
     fn reset(&mut self) {
         self.steps_taken = 0;
+        self.history.0.clear();
     }
 
-    fn save(&self, _: &mut Cpu, archive: &mut Archive) -> Result<(), Error> {
+    fn save(&self, kernels: &mut Cpu, archive: &mut Archive) -> Result<(), Error> {
         archive.array(&[self.steps_taken as f32]);
         archive.array(if self.steps_taken == 0 { &[] } else { bytemuck::cast_slice(&self.particles) });
-        Ok(())
+        self.history.save(kernels, archive)
     }
 
-    fn restore(&mut self, _: &mut Cpu, reader: &mut ArchiveReader) -> Result<(), Error> {
+    fn restore(&mut self, kernels: &mut Cpu, reader: &mut ArchiveReader) -> Result<(), Error> {
         self.steps_taken = reader.array(1)?[0] as u32;
         let count =
             (reader.lattice.cells * particles_per_axis(&reader.lattice)).as_usizevec3().element_product();
         let numbers = if self.steps_taken > 0 { count * size_of::<Particle>() / size_of::<f32>() } else { 0 };
         self.particles = bytemuck::pod_collect_to_vec(&reader.array(numbers)?);
+        self.history = StepHistory::restore(kernels, reader)?;
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use flotsam_jobs::plot::Axis;
 use flotsam_tests::liquids::Trial;
-use flotsam_tests::smoke::{SMOKE_METHODS, lifetime};
+use flotsam_tests::smoke::{SMOKE_METHODS, lifetime, shedding};
 
 use super::page::Page;
 use crate::Outcome;
@@ -121,26 +121,15 @@ fn leapfrog(page: &mut Page) -> Outcome {
 
 fn solids(page: &mut Page) -> Outcome {
     page.section(
-        "Smoke: a settling cylinder, and the impulse liquid",
-        "The first rows give the terminal speed in `cylinder.ron` under `pfm`, on cells of 12.5 mm. \
-         The\nlast two give the error of the frequency in `drop.ron` with `carries=impulse`.",
+        "Smoke: a cylinder's wake, and the impulse liquid",
+        "The first rows give the errors of `cylinder.ron` at two frame rates. The\nlast two give the error of the \
+         frequency in `drop.ron` with `carries=impulse`.",
     )?;
-    let mut speeds = Vec::new();
-    let fine = FULL.by("maccormack").coarse(0.00625).settling(0.0)?;
-    for steps in [5.0, 10.0, 20.0, 40.0] {
-        let speed = FULL.by("pfm").coarse(0.0125).settling(steps)?;
-        page.share(
-            &format!(
-                "Reset every {steps} steps: {speed:.3} m/s beside `maccormack`'s {fine:.3} on cells half \
-                 the size"
-            ),
-            speed / fine - 1.0,
-            10.0,
-        )?;
-        speeds.push(speed);
+    for (method, fps) in [("reflection", 24.0), ("reflection", 125.0), ("lfm", 24.0), ("lfm", 125.0)] {
+        let [drag, strouhal] = shedding(&FULL.by(method).table("cylinder", &[("fps", fps)])?);
+        page.share(&format!("`{method}` at {fps} frames/s, the peak drag"), drag / 3.23 - 1.0, 10.0)?;
+        page.share(&format!("`{method}` at {fps} frames/s, the Strouhal number"), strouhal / 0.3 - 1.0, 5.0)?;
     }
-    speeds.sort_by(f64::total_cmp);
-    page.share("The fastest of those over the slowest", speeds[speeds.len() - 1] / speeds[0] - 1.0, 5.0)?;
     for speed in [0.0, 0.2] {
         page.share(&format!("An impulse drop at {speed} m/s"), FULL.impulse_drop_error(speed)?, 10.0)?;
     }
