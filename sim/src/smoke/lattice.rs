@@ -241,7 +241,15 @@ impl Lattice {
         &self,
         kernel: impl Fn(Range<usize>, [&mut [f32]; N]) + Sync,
     ) -> [Vec<f32>; N] {
-        let band = self.band_length();
+        self.make_fields_by(self.band_length(), kernel)
+    }
+
+    /// The same, in bands of so many values. Those must be whole rows.
+    pub(super) fn make_fields_by<const N: usize>(
+        &self,
+        band: usize,
+        kernel: impl Fn(Range<usize>, [&mut [f32]; N]) + Sync,
+    ) -> [Vec<f32>; N] {
         let lengths: Vec<usize> =
             (0..self.length).step_by(band).map(|start| band.min(self.length - start)).collect();
         in_pieces(&lengths, 1.into(), |piece, out| kernel(piece * band..piece * band + lengths[piece], out)).0

@@ -12,6 +12,9 @@ use crate::smoke::Side;
 use crate::smoke::kernels::Sweep;
 use crate::smoke::lattice::{Lattice, SIMD_WIDTH};
 
+/// The fewest layers across its axis that a task of a sweep takes. The first one's fluxes are found twice.
+const FEWEST_LAYERS: usize = 6;
+
 /// Fills the ghost cells along a sweep's axis, and returns the amount that the sweep takes out through open sides.
 ///
 /// Gas that comes in is clear. Where it goes out, the ghost repeats the last cell, which makes that the face's value.
@@ -59,57 +62,85 @@ fn flux<S: Simd>(values: [f32x8<S>; 4], courants: [f32x8<S>; 3], volumes: [f32x8
 }
 
 /// The field after a sweep, with its ghost cells unfilled.
+///
+/// Each face's flux is found once: a cell takes that of its low face from the cell below.
 pub(super) fn sweep(lattice: &Lattice, field: &[f32], sweep: &Sweep<Vec<f32>>) -> Vec<f32> {
     let &Sweep { axis, courant, volume, yields } = sweep;
     let stride = lattice.strides[axis];
-    // There is one ghost layer below the box. This leads from a first cell to what stands for a second layer.
-    let two_below = |index: usize| match lattice.is_periodic(axis) {
-        true => index + (lattice.cells[axis] as usize - 2) * stride,
-        false => index - stride,
-    };
-    let [swept] = lattice.make_fields(|range, [out]| {
+    let band = lattice.band_length().max(FEWEST_LAYERS * stride);
+    let [swept] = lattice.make_fields_by(band, |range, [out]| {
+        // For each place in a layer, the flux through the high face of the last cell there.
+        let mut carried = vec![0.0; stride + SIMD_WIDTH];
         vectorised!(|simd| {
             let zero = f32x8::splat(simd, 0.0);
             let lanes = f32x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+            let inside = |x: usize| (lanes + x as f32).simd_lt(lattice.cells.x as f32);
             for (start, cell) in lattice.rows(range.clone()) {
+                let is_first = cell[axis] == 0 || start < range.start + stride;
+                let place = if axis == 2 { cell.y as usize * lattice.strides[1] } else { 0 };
+                let mut last = zero;
                 for x in (0..lattice.cells.x as usize).step_by(SIMD_WIDTH) {
                     let index = start + x;
-                    let low = load(simd, field, index - stride);
                     let own = load(simd, field, index);
                     let high = load(simd, field, index + stride);
-                    if (low.abs() + own.abs() + high.abs()).simd_eq(0.0).all_true() {
-                        continue;
+                    let low = load(simd, field, index - stride);
+                    let is_clear = (low.abs() + own.abs() + high.abs()).simd_eq(0.0).all_true();
+                    let mut outflux = zero;
+                    if !is_clear {
+                        let c = [
+                            load(simd, courant, index - stride),
+                            load(simd, courant, index),
+                            load(simd, courant, index + stride),
+                            load(simd, courant, index + 2 * stride),
+                        ];
+                        let own_volume = load(simd, volume, index);
+                        let values = [low, own, high, load(simd, field, index + 2 * stride)];
+                        let volumes = [own_volume, load(simd, volume, index + stride)];
+                        outflux = flux(values, [c[1], c[2], c[3]], volumes);
+                        let influx = if axis == 0 && x > 0 {
+                            last.slide::<7>(outflux)
+                        } else if axis == 0 || is_first {
+                            let lower = second_below(simd, lattice, field, axis, index, cell[axis] == 0);
+                            let volumes = [load(simd, volume, index - stride), own_volume];
+                            flux([lower, low, own, high], [c[0], c[1], c[2]], volumes)
+                        } else {
+                            load(simd, &carried, place + x)
+                        };
+                        let end_volume =
+                            (own_volume + c[1] - c[2] - 1.0).mul_add(load(simd, yields, index), 1.0);
+                        let value = own.mul_add(own_volume, influx - outflux) / end_volume;
+                        let counts = value.abs().simd_gt(LEAST_CONCENTRATION) & inside(x);
+                        counts.select(value, zero).store_slice(&mut out[index - range.start..][..SIMD_WIDTH]);
                     }
-                    let lower = if axis == 0 && x == 0 {
-                        let wrapped = f32x8::splat(simd, field[two_below(index)]);
-                        lanes.simd_eq(0.0).select(wrapped, load(simd, field, index - 2))
-                    } else if axis > 0 && cell[axis] == 0 {
-                        load(simd, field, two_below(index))
-                    } else {
-                        load(simd, field, index - 2 * stride)
-                    };
-                    let higher = load(simd, field, index + 2 * stride);
-                    let c = [
-                        load(simd, courant, index - stride),
-                        load(simd, courant, index),
-                        load(simd, courant, index + stride),
-                        load(simd, courant, index + 2 * stride),
-                    ];
-                    let v = [
-                        load(simd, volume, index - stride),
-                        load(simd, volume, index),
-                        load(simd, volume, index + stride),
-                    ];
-                    let gain = flux([lower, low, own, high], [c[0], c[1], c[2]], [v[0], v[1]])
-                        - flux([low, own, high, higher], [c[1], c[2], c[3]], [v[1], v[2]]);
-                    let end_volume = (v[1] + c[1] - c[2] - 1.0).mul_add(load(simd, yields, index), 1.0);
-                    let value = own.mul_add(v[1], gain) / end_volume;
-                    let counts = value.abs().simd_gt(LEAST_CONCENTRATION)
-                        & (lanes + x as f32).simd_lt(lattice.cells.x as f32);
-                    counts.select(value, zero).store_slice(&mut out[index - range.start..][..SIMD_WIDTH]);
+                    match axis {
+                        0 => last = outflux,
+                        _ => outflux.store_slice(&mut carried[place + x..][..SIMD_WIDTH]),
+                    }
                 }
             }
         });
     });
     swept
+}
+
+/// The values two cells below those from `index`. There is only one ghost layer below a cell that `is_lowest`.
+#[inline(always)]
+fn second_below<S: Simd>(
+    simd: S,
+    lattice: &Lattice,
+    field: &[f32],
+    axis: usize,
+    index: usize,
+    is_lowest: bool,
+) -> f32x8<S> {
+    let stride = lattice.strides[axis];
+    let from = match (is_lowest, lattice.is_periodic(axis)) {
+        (false, _) => index - 2 * stride,
+        (true, false) => index - stride,
+        (true, true) => index + (lattice.cells[axis] as usize - 2) * stride,
+    };
+    match axis {
+        0 => f32x8::splat(simd, field[from]).slide::<7>(load(simd, field, index - 1)),
+        _ => load(simd, field, from),
+    }
 }
