@@ -51,7 +51,8 @@ class Editor:
 @pytest.fixture
 def editor(tmp_path):
     """Opens the editor with some arguments and environment variables."""
-    line = ["Xvfb", "-displayfd", "1", "-screen", "0", "1440x900x24", "-nolisten", "tcp"]
+    # Without `-noreset`, the server restarts whenever its last client leaves, and turns the editor away meanwhile.
+    line = ["Xvfb", "-displayfd", "1", "-screen", "0", "1440x900x24", "-nolisten", "tcp", "-noreset"]
     server = subprocess.Popen(line, stdout=subprocess.PIPE, text=True)
     display = f":{server.stdout.readline().strip()}"
     processes = [server]
@@ -77,7 +78,7 @@ def test_the_window_survives_30_resizes_while_the_gpu_simulates(editor):
         time.sleep(0.3)
         if resize % 5 == 4:
             duck.wait_for_another_frame("-gpu-")
-    assert duck.window() == window
+    assert duck.window() == window, duck.log.read_text()
     assert "panicked" not in duck.log.read_text()
     assert "could not be drawn" not in duck.log.read_text()
 

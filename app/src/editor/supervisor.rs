@@ -166,6 +166,9 @@ impl Supervisor<'_, '_> {
         self.host.pause.take();
         if is_lost() || has_panicked && gpu.as_ref().is_some_and(Gpu::turns_out_lost) {
             self.end(event_loop, Exit::DeviceLost);
+            if let Some(loss) = gpu.as_ref().and_then(Gpu::loss) {
+                writeln!(std::io::stderr(), "warning: {loss}, so the window opens again").ok();
+            }
             // Solvers still hold buffers on it.
             if let Some(gpu) = &gpu {
                 gpu.device().destroy();

@@ -91,7 +91,7 @@ impl Download {
         let gpu = &self.gpu;
         gpu.count(|traffic| traffic.waits += 1);
         let began = Instant::now();
-        self.staging.iter().try_for_each(|_| self.wait_for_mapping(began, cancel))?;
+        self.wait_for_mapping(began, cancel)?;
         let parts = gpu.guarded(|_| {
             let parts: Option<Vec<_>> =
                 self.places.iter().map(|place| self.bytes_at(place.clone())).collect();
@@ -101,16 +101,20 @@ impl Download {
         let mut spare = lock(&gpu.0.staging);
         spare.splice(..0, self.staging);
         spare.truncate(MAX_SPARE_BUFFERS);
-        parts.map(Received).ok_or_else(|| gpu.lost(""))
+        parts.map(Received).ok_or_else(|| gpu.lost("a buffer could not be read"))
     }
 
+    /// Waits until every buffer's callback is gone. If a window's surface fails to configure, wgpu maps the buffers that
+    /// are ready, but drops their callbacks uncalled.
     fn wait_for_mapping(&self, began: Instant, cancel: &AtomicBool) -> Result<(), Error> {
         loop {
             let polled = self.gpu.guarded(|device| device.poll(wgpu::PollType::Poll))?;
-            match self.mapped.try_recv() {
-                Ok(Ok(())) => return Ok(()),
-                Err(TryRecvError::Empty) if polled.is_ok() => {}
-                _ => return Err(self.gpu.lost("")),
+            match (self.mapped.try_recv(), polled) {
+                (Err(TryRecvError::Disconnected), _) => return Ok(()),
+                (Ok(Ok(())), _) => continue,
+                (Ok(Err(error)), _) => return Err(self.gpu.lost(&error.to_string())),
+                (_, Err(error)) => return Err(self.gpu.lost(&error.to_string())),
+                (Err(TryRecvError::Empty), Ok(_)) => {}
             }
             if cancel.load(Ordering::Relaxed) {
                 return Err(Error::Cancelled);
@@ -161,5 +165,23 @@ fn staging_buffer(gpu: &Gpu, bytes: u64) -> wgpu::Buffer {
             usage: wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ,
             mapped_at_creation: false,
         }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::selftest::GO;
+
+    #[test]
+    fn a_buffer_is_read_though_its_callback_was_dropped() {
+        let Some(gpu) = crate::tests::gpu_or_skip() else { return };
+        let buffer = Buffer::new(&gpu, "number", 4, 1).unwrap();
+        gpu.queue().write_buffer(buffer.raw(), 0, &7u32.to_ne_bytes());
+        let download = Download::start(&gpu, &[(&buffer, 0..1)]).unwrap();
+        download.wait_for_mapping(Instant::now(), &GO).unwrap();
+        let silent = Download { mapped: channel().1, ..download };
+        assert_eq!(silent.wait(&GO).unwrap().first::<u32>(0), 7);
+        assert!(!gpu.is_lost());
     }
 }

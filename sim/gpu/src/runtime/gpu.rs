@@ -180,6 +180,11 @@ impl Gpu {
         self.0.loss.get().is_some()
     }
 
+    /// Why it was lost, if it was.
+    pub fn loss(&self) -> Option<Error> {
+        self.is_lost().then(|| self.lost(""))
+    }
+
     /// Like [`Self::is_lost`], but it lets the queued work end first: a destroyed device reports its loss
     /// only then.
     pub fn turns_out_lost(&self) -> bool {

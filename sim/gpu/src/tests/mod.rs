@@ -26,7 +26,7 @@ fn gpu_with(required_limits: wgpu::Limits) -> Option<Gpu> {
 }
 
 /// One device for all tests. Without an adapter the test says that it skips, or fails under `CI=true`.
-fn gpu_or_skip() -> Option<Gpu> {
+pub(crate) fn gpu_or_skip() -> Option<Gpu> {
     static SHARED: OnceLock<Option<Gpu>> = OnceLock::new();
     let gpu = SHARED.get_or_init(plain_gpu).clone();
     if gpu.is_none() {
