@@ -62,7 +62,7 @@ impl Component {
             Self::Xpbd => 15,
             Self::Penalty => 15,
             Self::Colliders => 14,
-            Self::GridLiquid => 15,
+            Self::GridLiquid => 16,
             Self::Sph => 15,
             Self::Mph => 15,
             Self::Smoke => 16,

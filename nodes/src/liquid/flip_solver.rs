@@ -1,4 +1,4 @@
-use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec, Value};
 use flotsam_sim::CouplingMethod;
 use flotsam_sim::Fluid;
 use flotsam_sim::liquid::{Liquid, Transfer};
@@ -67,13 +67,14 @@ pub fn descriptor() -> Descriptor {
     .param(
         ParamSpec::choice(
             CARRIES_IMPULSE,
-            "The quantity that particles carry. The impulse needs two more solves a substep.",
+            "The quantity that particles carry. The impulse keeps whirls far longer, and is slower.",
         )
         .only_if("transfer", "flip")
         .advanced(),
     )
     .param(
-        ParamSpec::number("blend", 0.8, "", "The share of the impulse's gradient part that a substep keeps.")
+        ParamSpec::number("blend", 0.0, "", "The share of the impulse's gradient part that a substep keeps. More is slower and rougher.")
+            .formerly(Value::Number(0.8))
             .range(0.0, 0.9)
             .only_if("carries", "impulse")
             .advanced(),

@@ -36,6 +36,8 @@ pub(super) struct Update<'a> {
     /// What the particles weigh on each face, if there are bodies to trade momentum with.
     pub masses: Option<&'a [Field; 3]>,
     pub step: Step,
+    /// Whether the particles keep their own circulation, as those of an impulse liquid do.
+    pub is_impulse: bool,
 }
 
 impl Update<'_> {
@@ -57,7 +59,7 @@ impl Update<'_> {
         }
         let correction = correct(excess)?;
         let mut whirl_gain = Vec3::ZERO;
-        if self.step.dt > 0.0 {
+        if self.step.dt > 0.0 && !self.is_impulse {
             whirl_gain = self.keep_circulation(occupancy, &correction, &mut solved);
         }
         self.shift(tiles, &correction, &mut solved);

@@ -1,7 +1,8 @@
 //! The impulse liquid of Feng et al. Particles carry the impulse `m` as the velocity and the rest, `m − u`.
 //!
-//! Particles move in straight lines, so stretching the velocity's part of `m` adds exactly `−∇|u|²/2`. It is
-//! added in that form, which the surface's `−|u|²/2` then cancels however fast the whole liquid moves.
+//! Particles move in straight lines, so stretching the part of `m` that is their motion adds exactly `−∇|u|²/2`. The gauge
+//! takes all of that gradient, since its errors would grow with the speed of the whole liquid. The particles
+//! [stretch](super::stretching) the rest.
 
 use std::sync::atomic::AtomicBool;
 
@@ -22,6 +23,8 @@ const MAX_GAUGE_DISPLACEMENT: f32 = 0.3;
 /// The grid's part in one step.
 pub(super) struct Gauge {
     blend: f32,
+    /// With no densities and no drag in them, so that `m − u` is a true gradient.
+    faces: Faces,
     /// `m − u` as it came from the particles.
     carried: [Field; 3],
     /// Its part that is no gradient, and so becomes velocity.
@@ -41,52 +44,67 @@ fn gradient(tiles: &Tiles, faces: &Faces, potential: impl Fn(usize) -> f32, axis
     faces.inverse_theta[axis][face] * (potential(face) - potential(tiles.step(face, axis, false)))
 }
 
+/// The mean of a `velocity` over the faces that the solve reaches, each of the mass `w θ`.
+fn mean_by_mass(faces: &Faces, axis: usize, velocity: &Field) -> f32 {
+    let [mut mass, mut momentum] = [0.0; 2];
+    let weights = faces.weight[axis].values().iter().zip(faces.inverse_theta[axis].values());
+    for ((weight, &inverse_theta), &velocity) in weights.zip(velocity.values()) {
+        if inverse_theta > 0.0 {
+            let face_mass = f64::from(weight / inverse_theta);
+            mass += face_mass;
+            momentum += face_mass * f64::from(velocity);
+        }
+    }
+    (momentum / mass.max(f64::MIN_POSITIVE)) as f32
+}
+
 impl Gauge {
     pub fn new(
         liquid: &Liquid,
         blend: f32,
         occupancy @ Occupancy { tiles, boundary, level, .. }: &Occupancy,
         carried: [Field; 3],
-        velocity: &[Field; 3],
+        density: Option<&[Field; 3]>,
         step: Step,
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
         let faces = Faces::new(tiles, boundary, level, MIN_THETA);
-        let mut poisson = faces.liquid_alone(tiles, level);
+        let mut massive = Faces::new(tiles, boundary, level, MIN_THETA);
+        massive.weigh(tiles, density);
         // The potential whose gradient cancels the divergence of a field.
-        let mut cancelling = |field: &[Field; 3]| {
+        let cancelling = |faces: &Faces, field: &[Field; 3]| {
             let rhs = faces.equation(tiles, level, field, Vec3::ZERO).rhs;
             let limits = Limits { tolerance: liquid.tolerance, most_iterations: MOST_ITERATIONS };
-            Ok(poisson.solve(tiles, rhs, limits, cancel)?.0)
+            Ok(faces.liquid_alone(tiles, level).solve(tiles, rhs, limits, cancel)?.0)
         };
-        let known = cancelling(&carried)?;
+        let known = cancelling(&faces, &carried)?;
         let solenoidal = tiles.map(|face| {
             [0, 1, 2]
                 .map(|axis| carried[axis][face] - gradient(tiles, &faces, |cell| known[cell], axis, face))
         });
+        // Stretching moves momentum about, and makes none.
+        let drift = [0, 1, 2].map(|axis| mean_by_mass(&massive, axis, &solenoidal[axis]));
+        let solenoidal = tiles.map(|face| [0, 1, 2].map(|axis| solenoidal[axis][face] - drift[axis]));
 
-        let [kinetic] = tiles.map(|cell| {
-            let along = |axis: usize| velocity[axis][cell] + velocity[axis][tiles.step(cell, axis, true)];
-            [0.125 * step.span * Vec3::from_array([0, 1, 2].map(along)).length_squared()]
-        });
-        let mut kicks = tiles.map(|face| {
-            let kinetic_gradient = |axis: usize| kinetic[face] - kinetic[tiles.step(face, axis, false)];
-            [0, 1, 2].map(|axis| kinetic_gradient(axis) + step.dt * step.gravity[axis])
-        });
-        if liquid.surface_tension > 0.0 {
-            tension::apply(liquid, step.span, occupancy, &faces, &mut kicks);
-        }
         // What is left of these kicks is the gradient of the harmonic `q`, so weight and tension never pile
         // up in `m − u`.
-        let cancelled = cancelling(&kicks)?;
+        let cancelled = if blend > 0.0 {
+            let mut kicks = tiles.map(|_| (step.dt * step.gravity).to_array());
+            if liquid.surface_tension > 0.0 {
+                tension::apply(liquid, step.span, occupancy, &massive, &mut kicks);
+            }
+            cancelling(&massive, &kicks)?
+        } else {
+            Field::zeros(tiles)
+        };
         let [potential] = tiles.map(|cell| [known[cell] - cancelled[cell]]);
-        Ok(Self { blend, carried, solenoidal, potential })
+        Ok(Self { blend, faces, carried, solenoidal, potential })
     }
 
     /// How the particles' `m − u` changes over the step.
     pub fn update(self, solved: &Projection) -> GaugeUpdate {
         let tiles = &solved.constraints.occupancy.tiles;
-        let faces = &solved.constraints.faces;
+        let faces = &self.faces;
         let potential = |cell: usize| self.potential[cell] + solved.pressure()[cell];
         let new = tiles.map(|face| [0, 1, 2].map(|axis| gradient(tiles, faces, potential, axis, face)));
         let largest = new.iter().flat_map(Field::values).fold(0.0, |most, value| value.abs().max(most));

@@ -24,6 +24,7 @@ mod settings;
 mod solver;
 mod stages;
 mod step;
+mod stretching;
 mod tension;
 mod to_particles;
 mod viscosity;

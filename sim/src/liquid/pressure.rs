@@ -41,6 +41,14 @@ pub(super) struct Equation {
 }
 
 impl Faces {
+    /// Gives each face its `density` over the liquid's own, if the liquid has several.
+    pub fn weigh(&mut self, tiles: &Tiles, density: Option<&[Field; 3]>) {
+        if let Some(density) = density {
+            self.inverse_theta =
+                tiles.map(|face| [0, 1, 2].map(|axis| self.inverse_theta[axis][face] / density[axis][face]));
+        }
+    }
+
     pub fn new(tiles: &Tiles, boundary: &Boundary, level: &LevelSet, min_theta: f32) -> Self {
         let [x, y, z] = [0, 1, 2].map(|axis| {
             tiles.compute(|tile, [weight, solid, inverse_theta]| {

@@ -102,10 +102,7 @@ impl Projection {
         let Occupancy { tiles, boundary, level, .. } = &occupancy;
         let min_theta = if is_viscous { MIN_VISCOUS_THETA } else { MIN_THETA };
         let mut faces = Faces::new(tiles, boundary, level, min_theta);
-        if let Some(density) = density {
-            faces.inverse_theta =
-                tiles.map(|face| [0, 1, 2].map(|axis| faces.inverse_theta[axis][face] / density[axis][face]));
-        }
+        faces.weigh(tiles, density.as_ref());
         let pockets = Pockets::new(&air, &occupancy);
         let equation_for = |faces: &Faces, velocity: &[Field; 3], gravity_step: Vec3| {
             let mut equation = faces.equation(tiles, level, velocity, gravity_step);

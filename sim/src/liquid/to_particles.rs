@@ -11,13 +11,14 @@ use fearless_simd::{Simd, f32x4, f32x8, f32x16, prelude::*};
 use glam::{UVec3, Vec3};
 
 use super::impulse::GaugeUpdate;
+use super::stretching::blend_gauge;
 use super::walls::SidedFlow;
 use crate::constants::{
-    ADVECTED_FRACTION, BALLISTIC_FRACTION, MAX_DISPLACEMENT, MAX_OVERSPEED, MAX_STEP_STRAIN,
-    MIN_SAMPLED_CAPACITY, OVERSPEED_DECAY, OVERSPEED_SLACK, WALL_MARGIN,
+    ADVECTED_FRACTION, BALLISTIC_FRACTION, MAX_DISPLACEMENT, MAX_OVERSPEED, MIN_SAMPLED_CAPACITY,
+    OVERSPEED_DECAY, OVERSPEED_SLACK, WALL_MARGIN,
 };
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, Field, Tiles, block_index};
-use crate::markers::particles::{Bucket, GAUGE, GRADIENT, VELOCITY};
+use crate::markers::particles::{Bucket, GRADIENT, VELOCITY};
 use crate::markers::stencil::{CENTRES, Placement, Stencil};
 use crate::simd::{Lanes, prefetch, splat, vectorised};
 
@@ -60,9 +61,13 @@ impl Flow {
             self.gather(simd, tile, span(CENTRES), self.volume_fraction.each_ref(), &mut blocks[CENTRES]);
             if let Some(GaugeUpdate { flip_ratio, changes }) = &self.gauge {
                 for (axis, change) in changes.iter().enumerate() {
-                    self.gather(simd, tile, span(axis), [&self.faces[axis][1], change], &mut blocks[axis]);
+                    self.gather(simd, tile, span(axis), [change; 2], &mut blocks[axis]);
                 }
-                stretch(simd, domain, *flip_ratio, bucket, data, blocks);
+                blend_gauge(simd, domain, *flip_ratio, bucket, data, blocks);
+                for (axis, [change, displacement]) in self.faces.iter().enumerate() {
+                    self.gather(simd, tile, span(axis), [displacement, change], &mut blocks[axis]);
+                }
+                self.stretch(simd, domain, bucket, data, blocks);
             }
             for (axis, faces) in self.faces.iter().enumerate() {
                 self.gather(simd, tile, span(axis), faces.each_ref(), &mut blocks[axis]);
@@ -163,49 +168,9 @@ impl Flow {
     }
 }
 
-/// Updates the gradient part of the impulse, and turns it by `exp(−∇displacement)ᵀ` to second order.
-#[inline(always)]
-fn stretch<S: Simd>(
-    simd: S,
-    domain: &Domain,
-    flip_ratio: f32,
-    bucket: &Bucket,
-    data: &mut [Lanes],
-    blocks: &[Block; 4],
-) {
-    let stencils = [0, 1, 2, CENTRES].map(|set| Stencil::new(domain, bucket.key, set));
-    let lanes = bucket.lanes();
-    let zero = splat(simd, 0.0);
-    for i in 0..lanes {
-        let grid_weight = grid_weight(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
-        let mut gauge = [zero; 3];
-        let mut strain = [[zero; 3]; 3];
-        for axis in 0..3 {
-            let faces = sample::<S, true>(simd, &blocks[axis], &stencils[axis].place(simd, data, lanes, i));
-            gauge[axis] =
-                grid_weight * data[(GAUGE + axis) * lanes + i].load(simd).mul_add(flip_ratio, faces.second);
-            strain[axis] = faces.gradient;
-        }
-        let mut turned = gauge;
-        for share in [0.5, 1.0] {
-            let last = turned;
-            for along in 0..3 {
-                let mut sum = zero;
-                for axis in 0..3 {
-                    sum += strain[axis][along].max(-MAX_STEP_STRAIN).min(MAX_STEP_STRAIN) * last[axis];
-                }
-                turned[along] = gauge[along] - sum * share;
-            }
-        }
-        for (axis, turned) in turned.iter().enumerate() {
-            data[(GAUGE + axis) * lanes + i].store(*turned);
-        }
-    }
-}
-
 /// From 0 for spray, which flies freely, to 1 for particles that the grid moves.
 #[inline(always)]
-fn grid_weight<S: Simd>(simd: S, volume_fraction: &Block, placed: &Placement) -> f32x16<S> {
+pub(super) fn grid_weight<S: Simd>(simd: S, volume_fraction: &Block, placed: &Placement) -> f32x16<S> {
     let centres = sample::<S, false>(simd, volume_fraction, placed);
     ((centres.first / centres.second.max(MIN_SAMPLED_CAPACITY) - BALLISTIC_FRACTION)
         * (ADVECTED_FRACTION - BALLISTIC_FRACTION).recip())
@@ -213,17 +178,21 @@ fn grid_weight<S: Simd>(simd: S, volume_fraction: &Block, placed: &Placement) ->
     .min(1.0)
 }
 
-struct Sampled<S: Simd> {
-    first: f32x16<S>,
-    second: f32x16<S>,
+pub(super) struct Sampled<S: Simd> {
+    pub first: f32x16<S>,
+    pub second: f32x16<S>,
     /// Of the first number.
-    gradient: [f32x16<S>; 3],
+    pub gradient: [f32x16<S>; 3],
 }
 
 /// Interpolates both numbers of a block. A load fetches both at two samples along x, so each particle
 /// is interpolated along y and z by itself, and then all 16 along x together.
 #[inline(always)]
-fn sample<S: Simd, const GRADIENT: bool>(simd: S, block: &Block, placed: &Placement) -> Sampled<S> {
+pub(super) fn sample<S: Simd, const GRADIENT: bool>(
+    simd: S,
+    block: &Block,
+    placed: &Placement,
+) -> Sampled<S> {
     let [mut values, mut by_y, mut by_z] = [[splat(simd, 0.0); 4]; 3];
     for quad in 0..4 {
         let a = across(simd, block, placed, 4 * quad);

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use crate::generator::{FRAMES, Generated};
 use crate::rig::*;
+use crate::transfers::IMPULSE;
 
 const USUAL_SEEDS: Range<u64> = 0..8;
 /// Of the speed that its sources and its fall can give.
@@ -112,9 +113,10 @@ fn leaked(made: &Generated, [before, frame]: [&Frame; 2], born_inside: &mut Hash
     inside.iter().filter(|id| !born_inside.contains(id)).count()
 }
 
-fn try_seed(seed: u64) -> Outcome {
+fn try_seed(seed: u64, change: fn(&mut Liquid)) -> Outcome {
     let began = Instant::now();
-    let made = Generated::new(seed);
+    let mut made = Generated::new(seed);
+    change(liquid(&mut made.scene));
     let usual_speed = (made.source_speed.powi(2) + 2.0 * made.gravity.length() * made.height).sqrt();
     let mut outcome = Outcome::default();
     let mut world = World::new(made.scene.clone(), &GO).unwrap();
@@ -168,11 +170,20 @@ pub fn seeds() -> Range<u64> {
 
 #[test]
 fn generated_scenes_keep_their_energy_speed_ledger_momentum_and_walls() {
+    try_seeds(|_| ());
+}
+
+#[test]
+fn generated_impulse_liquids_keep_the_same() {
+    try_seeds(|liquid| liquid.transfer = IMPULSE);
+}
+
+fn try_seeds(change: fn(&mut Liquid)) {
     // Each scene has a thread of its own, so that its time is its own.
     let on_one_thread = |seed| {
         let thread = std::thread::spawn(move || {
             keep_to_this_thread();
-            try_seed(seed)
+            try_seed(seed, change)
         });
         (seed, thread.join().unwrap())
     };

@@ -4,13 +4,16 @@ use std::f32::consts::{PI, TAU};
 use std::sync::Arc;
 
 use flotsam_sim::geometry::Pose;
-use flotsam_sim::liquid::{Emitter, EmitterKind, Transfer};
+use flotsam_sim::liquid::{Emitter, EmitterKind, Material, Transfer};
 use flotsam_sim::{Frame, Scene};
 use glam::{Vec3, vec3};
 
 use crate::rig::*;
 
-pub const UNUSUAL: [Transfer; 2] = [Transfer::Impulse { flip: 0.97, blend: 0.8 }, Transfer::LevelSet];
+pub const IMPULSE: Transfer = Transfer::Impulse { flip: 0.97, blend: 0.0 };
+/// It keeps most of its impulse's gradient part from step to step.
+const LASTING_IMPULSE: Transfer = Transfer::Impulse { flip: 0.97, blend: 0.8 };
+pub const UNUSUAL: [Transfer; 3] = [IMPULSE, LASTING_IMPULSE, Transfer::LevelSet];
 
 fn pool_by(transfer: Transfer, tank: Vec3, filled: Vec3, cell: f32) -> Scene {
     let mut scene = pool(tank, filled, cell);
@@ -69,6 +72,63 @@ fn a_dam_break_keeps_its_volume_and_gains_no_energy() {
             );
         }
     });
+}
+
+/// A flat liquid with no viscosity keeps its energy, however its whirls break up and merge.
+#[test]
+fn an_impulse_liquid_keeps_most_of_a_whirls_energy_and_far_more_than_flip() {
+    each([6.0, 25.0], |spin| {
+        let energy_kept = |transfer: Option<Transfer>| {
+            let tank = vec3(0.64, 0.64, 0.01);
+            let mut scene = pool(tank, tank, 0.01);
+            let liquid = liquid(&mut scene);
+            liquid.transfer = transfer.unwrap_or(liquid.transfer);
+            let still = Emitter::new(ball(0.1), Pose::at(vec3(0.32, 0.25, 0.005)), Vec3::ZERO);
+            liquid.fills.insert(0, Emitter { spin: spin * Vec3::Z, ..still });
+            let energy = |frame| mean(water(frame).velocities().map(Vec3::length_squared));
+            let frames = film(&scene, Vec3::ZERO, 0.04, 50);
+            energy(last(&frames)) / energy(&frames[0])
+        };
+        let [flip, impulse] = [None, Some(IMPULSE)].map(energy_kept);
+        assert!((0.5..1.0).contains(&impulse) && impulse > 1.4 * flip, "{impulse} beside {flip}");
+    });
+}
+
+#[test]
+fn an_impulse_drop_keeps_its_shape_however_far_it_flies() {
+    let mut scene = pool_by(LASTING_IMPULSE, vec3(60.0, 4.0, 0.025), Vec3::ZERO, 0.025);
+    liquid(&mut scene).fills.push(Emitter::new(ball(0.15), Pose::at(vec3(2.0, 2.0, 0.0125)), 20.0 * Vec3::X));
+    let end = film(&scene, Vec3::ZERO, 0.04, 60).pop().unwrap();
+    assert_near("top speed", water(&end).top_speed(), 20.0, 0.1);
+    let middle = centre(&end);
+    let reach = water(&end).positions().map(|at| at.distance(middle)).fold(0.0, f32::max);
+    assert_near("radius", reach, 0.15, 0.025);
+}
+
+/// An impulse liquid 0.5 m deep, with three times the density between the corners of a box.
+fn with_heavy_part(low: Vec3, high: Vec3) -> Scene {
+    let mut scene = pool_by(LASTING_IMPULSE, vec3(0.6, 1.0, 0.02), vec3(0.6, 0.5, 0.02), 0.02);
+    let liquid = liquid(&mut scene);
+    liquid.materials.push(Material { density: Some(3000.0), ..Material::default() });
+    liquid.fills.insert(0, Emitter { source: 1, ..block(low, high) });
+    scene
+}
+
+#[test]
+fn two_densities_of_an_impulse_liquid_gain_no_energy_and_rest_in_layers() {
+    let energy = |frame: &Frame| {
+        let liquid = water(frame);
+        let particles = liquid.positions().zip(liquid.velocities()).zip(liquid.sources());
+        mean(particles.map(|((at, velocity), &source)| {
+            [1.0, 3.0][usize::from(source)] * (G * at.y + 0.5 * velocity.length_squared())
+        }))
+    };
+    let frames = run(&with_heavy_part(Vec3::ZERO, vec3(0.3, 0.5, 0.02)), 1.2);
+    let most = frames.iter().map(energy).fold(0.0, f32::max);
+    assert!(most < 1.01 * energy(&frames[0]), "{most} from {}", energy(&frames[0]));
+
+    let frames = run(&with_heavy_part(Vec3::ZERO, vec3(0.6, 0.25, 0.02)), 20.0);
+    assert_near("top speed", water(last(&frames)).top_speed(), 0.0, 0.02);
 }
 
 #[test]

@@ -10,11 +10,11 @@ use crate::constants::MIN_THETA;
 use crate::cut_cells::Obstacle;
 use crate::error::Error;
 use crate::grid::{Field, Limits};
-use crate::liquid::Faces;
 use crate::liquid::bodies::BodyTerms;
 use crate::liquid::extrapolate::Update;
 use crate::liquid::projection::Projection;
 use crate::liquid::to_particles::Flow;
+use crate::liquid::{Faces, Transfer};
 use crate::markers::Occupancy;
 use crate::report::{Report, Stage};
 
@@ -31,6 +31,10 @@ pub struct FieldCapture {
 }
 
 impl CpuBackend {
+    pub(super) fn is_impulse(&self) -> bool {
+        matches!(self.settings.transfer, Transfer::Impulse { .. })
+    }
+
     /// The flow of a solved step.
     pub(super) fn flow(
         &mut self,
@@ -52,6 +56,7 @@ impl CpuBackend {
             intermediate: solved.intermediate(),
             pressure: solved.pressure(),
             step: solved.step,
+            is_impulse: self.is_impulse(),
         };
         let domain = self.domain;
         let flow =
@@ -105,6 +110,7 @@ impl CpuBackend {
             pressure: &Field::zeros(tiles),
             masses: self.face_masses.as_ref(),
             step,
+            is_impulse: self.is_impulse(),
         };
         update.flow(&self.domain, liquid, obstacles, excess, |excess| {
             Ok(faces.liquid_alone(tiles, level).solve(tiles, excess, RIGID_FLUID_LIMITS, cancel)?.0)

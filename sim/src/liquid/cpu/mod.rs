@@ -237,8 +237,15 @@ impl Backend for CpuBackend {
         let wetness = sample_points.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
         if let Transfer::Impulse { blend, .. } = self.settings.transfer {
             let carried = self.to_grid(&occupancy.tiles).vector(GAUGE);
-            self.gauge =
-                Some(Gauge::new(&self.settings, blend, &occupancy, carried, &velocity, step, cancel)?);
+            self.gauge = Some(Gauge::new(
+                &self.settings,
+                blend,
+                &occupancy,
+                carried,
+                face_density.as_ref(),
+                step,
+                cancel,
+            )?);
         }
         let mut attached = walls::attached_liquid(&occupancy, obstacles, &air.separable);
         let without_rigid_fluid =
@@ -388,6 +395,7 @@ impl Backend for CpuBackend {
                 pressure: &still[0],
                 masses: None,
                 step: Step::REDISTRIBUTION,
+                is_impulse: self.is_impulse(),
             };
             self.flow = Some(update.flow(&self.domain, &occupancy, obstacles, density_error, |excess| {
                 let (correction, _) =
