@@ -104,6 +104,9 @@ impl Gauge {
     /// How the particles' `m − u` changes over the step.
     pub fn update(self, solved: &Projection) -> GaugeUpdate {
         let tiles = &solved.constraints.occupancy.tiles;
+        if self.blend == 0.0 {
+            return GaugeUpdate { flip_ratio: 0.0, changes: std::array::from_fn(|_| Field::zeros(tiles)) };
+        }
         let faces = &self.faces;
         let potential = |cell: usize| self.potential[cell] + solved.pressure()[cell];
         let new = tiles.map(|face| [0, 1, 2].map(|axis| gradient(tiles, faces, potential, axis, face)));
