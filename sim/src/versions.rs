@@ -65,7 +65,7 @@ impl Component {
             Self::GridLiquid => 16,
             Self::Sph => 15,
             Self::Mph => 15,
-            Self::Smoke => 16,
+            Self::Smoke => 17,
             Self::OpenWater => 15,
             Self::Whitewater => 13,
             Self::Mesher => 13,

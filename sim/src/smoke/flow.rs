@@ -133,6 +133,13 @@ impl<K: Kernels> Flow<K> {
         };
         if self.smoke.viscosity > 0.0 {
             self.diffuse(velocity, interval, impulse_scale, step)?;
+            if self.smoke.has_open_side() {
+                // An open side's faces now repeat the next ones in. They must get back their own drop in pressure, or
+                // nothing would hold the pressure there to that of the air outside.
+                self.kernels.add_gradient(velocity, &self.pressure, interval);
+                self.kernels.fill_all_ghosts(velocity, Kind::Velocity);
+                self.kernels.add_gradient(velocity, &self.pressure, -interval);
+            }
             self.kernels.lap(Stage::Viscosity, step.report);
         }
         // Gas is drawn in from still air, so by Bernoulli's law the pressure there is minus its kinetic

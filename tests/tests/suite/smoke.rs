@@ -67,6 +67,17 @@ fn a_cylinder_has_its_published_drag_and_sheds_at_its_published_rate() {
 }
 
 #[test]
+fn a_viscous_channel_has_the_outside_pressure_at_its_outlet_and_no_drift() {
+    for method in ["reflection", "lfm"] {
+        let outlet = [("method", method), ("cell", "0.01"), ("front.position", "(2.195, 0.2, 0)")];
+        let table = open("projects/validation/cylinder", &outlet).unwrap().table().unwrap();
+        // The limit is 5% of the mean flow's dynamic pressure.
+        let pressure = table.mean_from("front", 6.0);
+        assert!(pressure.abs() < 25.0, "{pressure} Pa under {method}");
+    }
+}
+
+#[test]
 fn a_ring_flies_through_the_open_air_at_kelvins_speed() {
     let speed =
         ring_speed(&Trial::FULL.by("reflection").coarse(0.02).table("ring", &[("seconds", 2.0)]).unwrap());
