@@ -220,9 +220,10 @@ pub fn add_to(descriptor: Descriptor) -> Descriptor {
     .param(
         ParamSpec::integer(
             "max_substeps",
-            64,
-            "The most substeps in a frame. Faster gas is slowed; a faster body stops the run.",
+            2000,
+            "The most substeps in a frame. If the gas, a body or a force needs more, the run stops.",
         )
+        .formerly(Value::Number(64.0))
         .range(1.0, 1e5)
         .advanced(),
     )

@@ -123,7 +123,6 @@ impl<K: Kernels> Flow<K> {
             force_fields: &[],
             emissions,
             movers,
-            speed_limit: f32::MAX,
             report: &mut Report::default(),
             cancel,
         };

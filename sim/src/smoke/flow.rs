@@ -28,6 +28,8 @@ use crate::rigid::Twist;
 const PRESSURE_ALLOWANCE: f32 = 20.0;
 /// The same among solids, whose forces show it.
 const FORCE_ALLOWANCE: f32 = 5.0;
+/// In cells a second. It keeps the squares of a starting velocity, or of a failed map's impulse, finite.
+pub(super) const MAX_FINITE_SPEED: f32 = 1e9;
 
 pub(super) struct Flow<K: Kernels> {
     pub kernels: K,
@@ -70,8 +72,6 @@ pub(super) struct Step<'a> {
     pub force_fields: &'a [ForceField],
     pub emissions: &'a [Emission],
     pub movers: &'a mut Movers,
-    /// In cells a second.
-    pub speed_limit: f32,
     pub report: &'a mut Report,
     pub cancel: &'a AtomicBool,
 }
@@ -205,7 +205,6 @@ impl<K: Kernels> Flow<K> {
             for emission in step.emissions {
                 self.kernels.stamp(field, &emission.jets[axis]);
             }
-            self.kernels.clamp(field, step.speed_limit);
             self.kernels.fill_ghosts(field, Kind::Velocity(axis));
         }
     }

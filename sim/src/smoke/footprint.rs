@@ -51,18 +51,19 @@ impl Footprint {
         self.solid.iter_mut().chain(self.parted.iter_mut().flatten()).for_each(|cell| *cell -= cells);
     }
 
+    /// A body's thin walls where the `solids` have them, with their motion from here.
+    pub fn walls_since(&self, solids: &Solids, body: usize) -> Option<Obstacle> {
+        let obstacle = solids.obstacles[body].as_ref()?;
+        let pose = obstacle.placement?.pose;
+        let rigid_motion = pose.after(self.poses[body]?.inverse());
+        Some(Obstacle { rigid_motion, ..obstacle.thin_walls(pose)? })
+    }
+
     /// The indices of the cells that are handed over on the way to the `next` footprint, which is that of the `solids`.
     fn handed_over(&self, next: &Self, solids: &Solids) -> Vec<u32> {
         let mut cells = self.solid.clone();
-        for (body, (earlier, obstacle)) in self.poses.iter().zip(&solids.obstacles).enumerate() {
-            let moved_walls = || {
-                let pose = next.poses[body].filter(|&pose| Some(pose) != *earlier)?;
-                Some(Obstacle {
-                    rigid_motion: pose.after((*earlier)?.inverse()),
-                    ..obstacle.as_ref()?.thin_walls(pose)?
-                })
-            };
-            if let Some(walls) = moved_walls() {
+        for body in (0..self.poses.len()).filter(|&body| self.poses[body] != next.poses[body]) {
+            if let Some(walls) = self.walls_since(solids, body) {
                 let beside = self.parted[body].iter().chain(&next.parted[body]);
                 cells.extend(beside.filter(|&&cell| walls.has_passed_over(&solids.domain, cell)));
             }

@@ -132,15 +132,8 @@ impl SmokeFrame {
             frame.tints[axis] = channel(scalar(Scalar::Colour(axis)), 1.0)?;
         }
         frame.displaced = frame.behind(&flow.solids.cuts, smoke.density);
-        let mut tracers = vec![Vec3::ZERO; smoke.tracers as usize];
-        for (axis, field) in flow.tracers.iter().enumerate() {
-            kernels.read(field, |coordinates| {
-                for (tracer, coordinate) in tracers.iter_mut().zip(coordinates) {
-                    tracer[axis] = domain.origin[axis] + coordinate * domain.spacing[axis];
-                }
-            })?;
-        }
-        frame.tracers = Arc::new(tracers);
+        frame.tracers =
+            Arc::new(flow.read_tracers()?.into_iter().map(|tracer| domain.world(tracer)).collect());
         Ok(frame)
     }
 

@@ -30,6 +30,7 @@ mod regrid;
 mod scalars;
 mod schemes;
 mod settings;
+mod silhouette;
 mod solids;
 mod solver;
 mod sources;

@@ -4,7 +4,7 @@ use super::Side;
 use super::kernels::Kernels;
 use super::solver::GasSolver;
 use crate::drive::Drive;
-use crate::error::Error;
+use crate::error::{Error, Part};
 use crate::forces::Effect;
 use crate::report::Report;
 use crate::solver::Pace;
@@ -12,7 +12,7 @@ use crate::solver::Pace;
 /// The most cells that a body's surface may cross in one substep. A thin wall then passes only the centres beside it.
 const BODY_CFL: f32 = 1.0;
 
-/// The most that walls, jets, forces and buoyancy can do to the gas.
+/// The most that walls, forces and buoyancy can do to the gas.
 struct Forcing {
     /// In cells a second.
     speed: f32,
@@ -27,11 +27,7 @@ impl<K: Kernels> GasSolver<K> {
             Side::Stick(velocity) => velocity.length(),
             _ => 0.0,
         });
-        let inflows = smoke.inflows.iter().zip(&drive.fluids[pace.fluid.0].emitters);
-        let jet_speeds = inflows.filter(|(_, state)| state.open).map(|(inflow, state)| {
-            state.velocity.length() + inflow.outward_speed(state.flow, &smoke.domain())
-        });
-        let mut speed = wall_speeds.chain(jet_speeds).fold(0.0, f32::max);
+        let mut speed = wall_speeds.fold(0.0, f32::max);
         let mut acceleration = 0.0;
         for (force, state) in pace.forces.iter().zip(&drive.forces).filter(|(force, _)| force.moves_fluids) {
             match force.effect {
@@ -50,27 +46,28 @@ impl<K: Kernels> GasSolver<K> {
     }
 
     /// The substeps a second that it needs.
-    pub fn needed_rate(&mut self, mut pace: Pace, report: &mut Report) -> Result<f64, Error> {
+    pub fn needed_rate(&mut self, mut pace: Pace, report: &Report) -> Result<f64, Error> {
         let smoke = &self.flow.smoke;
         let cap = smoke.max_substeps;
-        let max_rate = pace.rate_of(cap);
         let obstacles = (0..pace.linked.len()).filter(|&body| self.flow.solids.has(body));
         pace.follow_bodies(obstacles, smoke.cfl.min(BODY_CFL) * smoke.cell);
         pace.follow_emitters(&smoke.inflows, smoke.cfl * smoke.cell);
         pace.follow_paddles(smoke.cfl * smoke.cell, cap);
-        let mut speed = self.flow.norms.top_speed;
-        let mut acceleration = 0.0f32;
         for drive in pace.drives {
-            let forcing = self.forcing(drive, &pace);
-            speed = speed.max(forcing.speed);
-            acceleration = acceleration.max(forcing.acceleration);
+            let inflows = smoke.inflows.iter().zip(&drive.fluids[pace.fluid.0].emitters);
+            for (index, (inflow, state)) in inflows.enumerate().filter(|(_, (_, state))| state.open) {
+                let speed = state.velocity.length() + inflow.outward_speed(state.flow, &smoke.domain());
+                pace.require(Part::Inflow(index), speed / smoke.cell / smoke.cfl);
+            }
+            let Forcing { speed, acceleration } = self.forcing(drive, &pace);
+            pace.require(Part::Fluid, (speed / smoke.cfl).max((0.5 * acceleration / smoke.cfl).sqrt()));
         }
-        let needed_rate = (speed / smoke.cfl).max((0.5 * acceleration / smoke.cfl).sqrt());
-        self.speed_limit = max_rate * smoke.cfl;
-        let rate = pace.highest(cap)?.max(needed_rate.min(max_rate));
-        if needed_rate > max_rate {
-            report.slowed("gas");
+        // Gas that a landing body squeezes out is very fast, but only for a moment. So the gas's own speed stops the run
+        // only once the frame has used up its substeps.
+        let own_rate = self.flow.norms.top_speed / smoke.cfl;
+        if report.steps >= cap {
+            pace.require(Part::Fluid, own_rate);
         }
-        Ok(rate.into())
+        Ok(pace.highest(cap)?.max(own_rate).into())
     }
 }

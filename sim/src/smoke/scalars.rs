@@ -3,7 +3,7 @@
 use super::flow::{Flow, Step};
 use super::kernels::Kernels;
 use super::lattice::Kind;
-use super::sources::Emission;
+use super::sources::{CoveredCell, Emission};
 use super::{GasMaterial, Smoke};
 use crate::error::{Error, Part};
 use crate::report::{Report, Stage};
@@ -104,14 +104,18 @@ impl<K: Kernels> Flow<K> {
     }
 
     pub fn emit(&mut self, emissions: &[Emission]) -> Result<(), Error> {
-        let acting: Vec<&Emission> =
-            emissions.iter().filter(|emission| !emission.cells.is_empty() && !emission.is_metered).collect();
         let is_drain = |emission: &Emission| emission.material.is_none();
         for ((scalar, field), account) in self.scalars.iter_mut().zip(&mut self.accounts) {
+            let is_pilot =
+                |emission: &Emission| *scalar == Scalar::Heat && emission.is_burner(self.smoke.fire);
+            let acts = |emission: &&Emission| {
+                !emission.cells.is_empty() && (!emission.is_metered || is_pilot(emission))
+            };
+            let acting: Vec<&Emission> = emissions.iter().filter(acts).collect();
             for alike in acting.chunk_by(|a, b| is_drain(a) == is_drain(b)) {
                 for emission in alike {
                     let value = emission.material.map_or(0.0, |material| scalar.value_in(material));
-                    self.kernels.stamp(field, &emission.stamps_toward(value));
+                    self.kernels.stamp(field, &emission.stamps_toward(value, !is_pilot(emission)));
                 }
                 self.kernels.stamp(field, &self.solids.solid_cells);
                 self.kernels.fill_ghosts(field, Kind::Scalar);
@@ -131,7 +135,7 @@ impl<K: Kernels> Flow<K> {
         if !self.solids.has_liquid {
             return;
         }
-        let is_solid = |&(cell, _): &(u32, f32)| self.solids.is_solid(cell);
+        let is_solid = |cell: &CoveredCell| self.solids.is_solid(cell.index);
         for (index, emission) in emissions.iter().enumerate() {
             if emission.material.is_some()
                 && !emission.cells.is_empty()

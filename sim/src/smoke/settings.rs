@@ -136,7 +136,7 @@ pub struct Smoke {
     pub fire: Fire,
     /// The most cells that gas may cross in one step.
     pub cfl: f32,
-    /// The most steps in one call of [`World::advance`](crate::World::advance). Faster gas is slowed.
+    /// The most steps in one call of [`World::advance`](crate::World::advance). If the gas needs more, the run stops.
     pub max_substeps: u32,
     /// By an emitter's `source`. There is at least one.
     pub materials: Vec<GasMaterial>,
@@ -170,7 +170,7 @@ impl Smoke {
             confinement: 0.0,
             fire: Fire::default(),
             cfl: Method::Reflection.usual_cfl(),
-            max_substeps: 64,
+            max_substeps: 2000,
             materials: vec![GasMaterial::default()],
             fills: Vec::new(),
             inflows: Vec::new(),

@@ -8,9 +8,9 @@ use super::active::Block;
 use super::bodies::{placements, scale};
 use super::cpu::Cpu;
 use super::far_field::FarField;
-use super::flow::{Flow, Step};
+use super::flow::{Flow, MAX_FINITE_SPEED, Step};
 use super::footprint::Footprint;
-use super::kernels::{Kernels, VectorKernels, VelocityNorms};
+use super::kernels::{Kernels, VelocityNorms};
 use super::lattice::{Kind, Lattice};
 use super::scalars::Scalar;
 use super::schemes::{self, Scheme};
@@ -20,6 +20,7 @@ use super::window::Window;
 use super::{Smoke, SmokeFrame, tracers};
 use crate::constants::GAS_WINDAGE;
 use crate::coupling::Movers;
+use crate::cut_cells::Obstacle;
 use crate::emit::Discharge;
 use crate::error::{Error, Part};
 use crate::forces::{Effect, ForceField, Pull};
@@ -28,10 +29,6 @@ use crate::report::{Report, Stage};
 use crate::rigid::{Bodies, Island, Wrench};
 use crate::solver::{Fluid, Pace, PendingState, Solver, Start, Substep, WetBodies};
 
-/// In cells a second. It keeps the squares of the starting velocity finite.
-const MAX_INITIAL_SPEED: f32 = 1e9;
-/// The velocity is clamped and the scheme reset if a step ends at this many times the speed limit.
-const MAX_OVERSHOOT: f32 = 2.0;
 /// Tracers start in the cells that an emitter covers more of than this.
 const MIN_SPAWN_COVERAGE: f32 = 0.5;
 
@@ -51,8 +48,8 @@ pub(super) struct GasSolver<K: Kernels> {
     pub forces: Vec<Wrench>,
     /// The forces on drifting bodies in the substep that is under way.
     drags: Vec<Wrench>,
-    /// In cells a second: the most that the frame's substeps can follow.
-    pub speed_limit: f32,
+    /// The thin walls that tracers meet in it.
+    tracer_walls: Vec<Obstacle>,
     digest: [u8; 32],
 }
 
@@ -114,7 +111,7 @@ impl<K: Kernels> GasSolver<K> {
             age: 0.0,
             forces,
             drags: Vec::new(),
-            speed_limit: f32::MAX,
+            tracer_walls: Vec::new(),
             digest: [0; 32],
         };
         solver.fill(start)?;
@@ -142,7 +139,7 @@ impl<K: Kernels> GasSolver<K> {
             }
             let values = flow.kernels.upload(values);
             flow.kernels.scale_add(field, 1.0, &values, 1.0);
-            flow.kernels.clamp(field, MAX_INITIAL_SPEED);
+            flow.kernels.clamp(field, MAX_FINITE_SPEED);
             flow.kernels.fill_ghosts(field, Kind::Velocity(axis));
         }
         flow.solids.place(
@@ -198,7 +195,7 @@ impl<K: Kernels> GasSolver<K> {
     }
 
     fn respawn_tracers(&mut self, ages: [f64; 2]) {
-        let Flow { kernels, tracers, lattice, smoke, .. } = &mut self.flow;
+        let Flow { kernels, tracers, lattice, smoke, solids, .. } = &mut self.flow;
         if tracers.is_empty() {
             return;
         }
@@ -211,8 +208,7 @@ impl<K: Kernels> GasSolver<K> {
                 .filter(|&cell| lattice.contains(cell));
             cells.extend(filled.map(|cell| lattice.index(cell) as u32));
         }
-        for (field, stamps) in tracers.iter_mut().zip(tracers::respawn(lattice, smoke.tracers, ages, &cells))
-        {
+        for (field, stamps) in tracers.iter_mut().zip(tracers::respawn(solids, smoke.tracers, ages, &cells)) {
             kernels.stamp(field, &stamps);
         }
     }
@@ -241,8 +237,8 @@ impl<K: Kernels> Flow<K> {
 }
 
 fn spawn_cells(emission: &Emission) -> impl Iterator<Item = u32> {
-    let is_covered = |coverage: f32| emission.material.is_some() && coverage > MIN_SPAWN_COVERAGE;
-    emission.cells.iter().filter(move |(_, coverage)| is_covered(*coverage)).map(|(index, _)| *index)
+    let covered = emission.cells.iter().filter(|cell| cell.coverage > MIN_SPAWN_COVERAGE);
+    covered.filter(|_| emission.material.is_some()).map(|cell| cell.index)
 }
 
 impl<K: Kernels> Solver for GasSolver<K> {
@@ -266,6 +262,9 @@ impl<K: Kernels> Solver for GasSolver<K> {
             let mut movers = Movers::new(scale(&flow.smoke), step.bodies, &step.after.poses, step.dt);
             flow.settle(&mut movers, emissions, step.cancel)?;
         }
+        let bodies = (0..step.linked.len()).filter(|_| !flow.tracers.is_empty());
+        self.tracer_walls =
+            bodies.filter_map(|body| flow.footprint.walls_since(&flow.solids, body)).collect();
         flow.follow_solids()?;
         flow.pockets.update(&flow.smoke, &flow.solids, emissions, step);
         flow.warn_of_submerged(emissions, report);
@@ -284,8 +283,7 @@ impl<K: Kernels> Solver for GasSolver<K> {
     ) -> Result<(), Error> {
         let Substep { dt, gravity, cancel, .. } = *substep;
         let force_fields = &self.window.shifted(substep.force_fields, self.flow.smoke.cell);
-        let speed_limit = self.speed_limit;
-        let Self { flow, sources, scheme, .. } = &mut *self;
+        let Self { flow, sources, scheme, tracer_walls, .. } = &mut *self;
         if flow.smoke.is_unbounded {
             flow.blow_far_air(force_fields, dt);
         }
@@ -301,20 +299,16 @@ impl<K: Kernels> Solver for GasSolver<K> {
             force_fields,
             emissions,
             movers: &mut movers,
-            speed_limit,
             report,
             cancel,
         };
+        let tracer_starts = (!tracer_walls.is_empty()).then(|| flow.read_tracers()).transpose()?;
         scheme.advance(flow, &mut step)?;
+        if let Some(starts) = tracer_starts {
+            flow.stop_tracers_at(tracer_walls, &starts)?;
+        }
         flow.reactions = Default::default();
         flow.norms = flow.kernels.norms(&flow.velocity)?;
-        if flow.norms.top_speed > MAX_OVERSHOOT * speed_limit {
-            // The pressure has made more of the forces than the steps can follow.
-            flow.kernels.clamp_all(&mut flow.velocity, speed_limit);
-            flow.pressure = flow.kernels.zeros();
-            flow.norms = flow.kernels.norms(&flow.velocity)?;
-            scheme.reset();
-        }
 
         *islands = movers.finish();
         self.forces = std::mem::take(&mut self.drags);

@@ -7,7 +7,8 @@ use glam::{IVec3, Vec3};
 use super::cuts::cells_near;
 use super::kernels::{CutFace, Stamp};
 use super::lattice::{Kind, Lattice};
-use super::{GasMaterial, Side, Smoke};
+use super::silhouette::Silhouette;
+use super::{Fire, GasMaterial, Side, Smoke};
 use crate::emit::{Discharge, Emitter, EmitterKind, EmitterState};
 use crate::error::{Error, Part};
 use crate::geometry::{Bounds, Pose, Solid};
@@ -23,6 +24,8 @@ const SHELL_OFFSET: f32 = 0.75;
 const SHELL_HALF_WIDTH: f32 = 1.0;
 /// In cells. No shell or edge reaches farther outside its shape.
 const SEARCH_MARGIN: f32 = 2.0;
+/// The least share of an inflow's flow that its faces must carry, to tell where the gas is made.
+const LEAST_SEEN: f32 = 0.25;
 const FILL_EDGE: Edge = Edge { width: 1.0, inset: 0.0 };
 /// A cell that an inflow covers at all fills up in the end, so its edge is sharp and a little inside.
 const INFLOW_EDGE: Edge = Edge { width: 0.5, inset: 0.15 };
@@ -35,11 +38,19 @@ struct Edge {
     inset: f32,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct CoveredCell {
+    pub index: u32,
+    /// The fraction of it that the emitter covers.
+    pub coverage: f32,
+    /// See [`Rasteriser::strength`].
+    strength: f32,
+}
+
 /// One emitter's work in one step.
 #[derive(Default)]
 pub(super) struct Emission {
-    /// The index of each cell that it covers, and the fraction covered.
-    pub cells: Vec<(u32, f32)>,
+    pub cells: Vec<CoveredCell>,
     /// `None` for a drain.
     pub material: Option<GasMaterial>,
     /// Whether only the volume that it adds has its material. Otherwise it keeps its cells full of that.
@@ -53,11 +64,36 @@ pub(super) struct Emission {
 }
 
 impl Emission {
-    /// Stamps that blend a field toward `value`, by each cell's coverage.
-    pub fn stamps_toward(&self, value: f32) -> Vec<Stamp> {
-        let stamp =
-            |&(index, coverage): &(u32, f32)| Stamp { index, keep: 1.0 - coverage, add: coverage * value };
+    /// Stamps that blend a field toward `value`, by each cell's coverage. If it `dilutes`, a widened jet gives less.
+    pub fn stamps_toward(&self, value: f32, dilutes: bool) -> Vec<Stamp> {
+        let stamp = |&CoveredCell { index, coverage, strength }: &CoveredCell| {
+            let value = if dilutes { strength * value } else { value };
+            Stamp { index, keep: 1.0 - coverage, add: coverage * value }
+        };
         self.cells.iter().map(stamp).collect()
+    }
+
+    /// Scales the volume that it adds to a `flow`, in cells a second.
+    fn meter(&mut self, flow: f32) {
+        let total = |stamps: &[Stamp]| stamps.iter().map(|stamp| stamp.add).sum::<f32>();
+        if total(&self.volumes) <= LEAST_SEEN * flow {
+            // It blows through hardly a face, as a disc on the floor or a shell all round a shape does.
+            let stamp = |cell: &CoveredCell| Stamp {
+                index: cell.index,
+                keep: 1.0,
+                add: cell.coverage * cell.strength.powi(2),
+            };
+            self.volumes = self.cells.iter().map(stamp).collect();
+        }
+        let scale = flow / total(&self.volumes);
+        self.volumes.iter_mut().for_each(|stamp| stamp.add *= scale);
+        self.volumes.retain(|stamp| stamp.add > 0.0);
+    }
+
+    /// Whether it gives fuel that is hot enough to burn. It then keeps its cells as hot as that, or a coarse grid would put
+    /// it out.
+    pub fn is_burner(&self, fire: Fire) -> bool {
+        self.material.is_some_and(|gas| gas.fuel > 0.0 && gas.heat >= fire.ignition)
     }
 
     /// Whether it sets a velocity or adds volume.
@@ -77,9 +113,17 @@ struct Rasteriser<'a> {
     is_hollow: bool,
     /// It covers nothing outside this box.
     within: Option<Bounds>,
+    /// Of a jet from a shape that has been widened.
+    true_mouth: Option<&'a Silhouette>,
 }
 
 impl Rasteriser<'_> {
+    /// What a widened jet's speed and smoke are multiplied by. Where its true mouth has a share `s` of a cell's area, this
+    /// is `√s`, which keeps the flows of momentum and of smoke, as if the jet had already drawn in some air.
+    fn strength(&self, position: Vec3) -> f32 {
+        self.true_mouth.map_or(1.0, |mouth| mouth.share_at(position).sqrt())
+    }
+
     fn coverage(&self, position: Vec3) -> f32 {
         if self.within.is_some_and(|bounds| !bounds.contains(self.domain.world(position))) {
             return 0.0;
@@ -90,7 +134,8 @@ impl Rasteriser<'_> {
         } else {
             distance - self.dilation
         };
-        (0.5 - (distance + self.edge.inset) / self.edge.width).clamp(0.0, 1.0)
+        let coverage = (0.5 - (distance + self.edge.inset) / self.edge.width).clamp(0.0, 1.0);
+        if coverage > 0.0 && self.strength(position) > 0.0 { coverage } else { 0.0 }
     }
 
     fn cells(&self) -> impl Iterator<Item = IVec3> + use<> {
@@ -105,7 +150,11 @@ impl Rasteriser<'_> {
             let index = self.lattice.index(cell) as u32;
             let coverage = self.coverage(cell.as_vec3() + 0.5);
             if coverage > 0.0 {
-                emission.cells.push((index, coverage));
+                emission.cells.push(CoveredCell {
+                    index,
+                    coverage,
+                    strength: self.strength(cell.as_vec3() + 0.5),
+                });
             }
             let Some(velocity) = velocity else { continue };
             for axis in self.lattice.axes() {
@@ -212,6 +261,7 @@ impl Sources {
             edge,
             is_hollow,
             within: None,
+            true_mouth: None,
         }
     }
 
@@ -286,6 +336,13 @@ impl Sources {
         let rasteriser = self.rasteriser(inflow, solid, state.pose, INFLOW_EDGE);
         let material = (inflow.kind != EmitterKind::Drain).then_some(smoke.materials[inflow.source]);
         let jet = self.jet_velocity(inflow, state);
+        let is_inside = |position| rasteriser.solid.distance(self.domain.world(position)) < 0.0;
+        let has_mouth = matches!(inflow.kind, EmitterKind::Stream | EmitterKind::Nozzle);
+        let mouth = has_mouth
+            .then(|| Silhouette::new(&inflow.shape, state.pose, jet, &self.domain, is_inside))
+            .flatten();
+        let true_mouth = mouth.as_ref().filter(|_| rasteriser.dilation > 0.0);
+        let rasteriser = Rasteriser { true_mouth, ..rasteriser };
         let to_start = inflow.pose.after(state.pose.inverse());
         let share = |position| {
             inflow
@@ -293,23 +350,27 @@ impl Sources {
                 .as_ref()
                 .map_or(1.0, |profile| profile(to_start.apply(self.domain.world(position))))
         };
-        let blown = |position: Vec3| share(position) * jet / smoke.cell;
-        let velocity = |position: Vec3| blown(position) + inherited / smoke.cell;
+        // A profile has a meaning only inside the true shape.
+        let blown = |position: Vec3| {
+            let mean = |mouth: &Silhouette| mouth.integral_at(position, share) / mouth.share_at(position);
+            true_mouth.filter(|_| inflow.profile.is_some()).map_or_else(|| share(position), mean) * jet
+                / smoke.cell
+        };
+        let velocity =
+            |position: Vec3| rasteriser.strength(position) * blown(position) + inherited / smoke.cell;
         let moves = material.is_some() && (jet != Vec3::ZERO || inherited != Vec3::ZERO);
         let mut emission = rasteriser.emission(material, moves.then_some(&velocity));
-        emission.volumes = match inflow.kind {
-            EmitterKind::Surface(_) => {
-                emission.cells.iter().map(|&(index, add)| Stamp { index, keep: 1.0, add }).collect()
-            }
-            _ if jet == Vec3::ZERO => Vec::new(),
-            _ => rasteriser.volume_sources(&blown),
-        };
         emission.inlets = rasteriser.inlets(jet);
+        if jet != Vec3::ZERO && has_mouth {
+            let flux = |position: Vec3| rasteriser.strength(position).powi(2) * blown(position);
+            emission.volumes = rasteriser.volume_sources(&flux);
+        }
         if matches!(inflow.kind, EmitterKind::Nozzle | EmitterKind::Surface(_)) {
             emission.is_metered = true;
-            let total: f32 = emission.volumes.iter().map(|stamp| stamp.add).sum();
-            let scale = state.flow / self.domain.cell_volume() / total;
-            emission.volumes.iter_mut().for_each(|stamp| stamp.add *= scale);
+            emission.meter(state.flow / self.domain.cell_volume());
+        } else if let Some(mouth) = &mouth {
+            let in_grid = if self.domain.is_flat() { Vec3::ONE.with_z(0.0) } else { Vec3::ONE };
+            emission.meter(mouth.flow(|position| (share(position) * in_grid * jet / smoke.cell).length()));
         }
         emission
     }

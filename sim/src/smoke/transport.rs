@@ -16,9 +16,9 @@ use crate::error::Error;
 
 /// The most of its volume that a cell gives up in one round of sweeps.
 const MOST_OUTFLOW: f32 = 0.95;
-/// The most rounds in a step. Only gas that is being slowed needs more.
+/// The most rounds in a step. The longest step that a user can ask for needs fewer.
 const MOST_ROUNDS: f32 = 256.0;
-/// Beside solids that move, a step's total is put right by at most this factor, either way.
+/// Beside solids that move, a step's total is put right by at most this factor, either way. Later steps do the rest.
 const MOST_CORRECTION: f64 = 1.25;
 /// A field counts as having one sign if its sum is this share of the sum of its magnitudes.
 const ONE_SIGN: f64 = 0.99;
@@ -28,6 +28,8 @@ const ONE_SIGN: f64 = 0.99;
 pub(super) struct Account {
     /// As it was last measured.
     pub held: f64,
+    /// What moving solids have taken or added, and the correction has yet to undo.
+    owed: f64,
     pub ledger: Ledger,
 }
 
@@ -39,10 +41,14 @@ impl Account {
     }
 }
 
-/// What a field must be multiplied by to have the `total`.
-fn correction(sums: Sums, total: f64) -> f64 {
-    let has_one_sign = sums.total.abs() > ONE_SIGN * sums.magnitude;
-    if has_one_sign { (total / sums.total).clamp(MOST_CORRECTION.recip(), MOST_CORRECTION) } else { 1.0 }
+/// What a field is multiplied by on its way to having the `total`, and how much it then lacks.
+fn correction(sums: Sums, total: f64) -> (f64, f64) {
+    if sums.total.abs() <= ONE_SIGN * sums.magnitude {
+        return (1.0, 0.0);
+    }
+    let wanted = total / sums.total;
+    let factor = wanted.clamp(MOST_CORRECTION.recip(), MOST_CORRECTION);
+    (factor, if wanted != factor { total - factor * sums.total } else { 0.0 })
 }
 
 /// For each metered emitter, what it adds of a `scalar` in one of a step's `rounds`.
@@ -139,7 +145,7 @@ impl<K: Kernels> Flow<K> {
             kernels.transport(&mut origin.transported, &sweeps, rounds)?;
         }
         let mut smoke_escaped = 0.0;
-        for (number, Account { held, ledger }) in accounts.iter_mut().enumerate() {
+        for (number, Account { held, owed, ledger }) in accounts.iter_mut().enumerate() {
             let (earlier, [(scalar, field), ..]) = scalars.split_at_mut(number) else { break };
             let doses = doses(step, solids, *scalar, rounds);
             let escaped = match (*scalar, *heat_per_smoke) {
@@ -158,11 +164,12 @@ impl<K: Kernels> Flow<K> {
             let sums = kernels.sums(field)?;
             ledger.escaped += escaped;
             *held = sums.total;
-            if *do_solids_move {
+            if *do_solids_move || *owed != 0.0 {
                 let values = kernels.gather(field, &source_cells)?;
                 let blown: f64 =
                     sources().zip(values).map(|(stamp, value)| f64::from(step.dt * stamp.add * value)).sum();
-                let factor = correction(sums, kept + blown);
+                let (factor, lack) = correction(sums, kept + blown + *owed);
+                *owed = lack;
                 kernels.scale(field, factor as f32);
                 ledger.emitted += blown;
                 *held *= factor;

@@ -6,7 +6,7 @@ use std::f32::consts::{PI, TAU};
 use flotsam_sim::geometry::Pose;
 use flotsam_sim::liquid::{Emitter, EmitterKind};
 use flotsam_sim::smoke::{Current, Method, Pressure, Quantity, Side};
-use flotsam_sim::{Drive, Effect, Force, ForceState, Scene, World};
+use flotsam_sim::{Drive, Effect, Error, Force, ForceState, Part, Scene, World};
 use glam::{Vec3, vec3};
 
 use crate::rig::*;
@@ -197,7 +197,7 @@ fn tracers_keep_to_their_streamlines_and_colours_to_their_smoke() {
 }
 
 #[test]
-fn a_violent_force_or_a_huge_step_leaves_every_value_finite() {
+fn a_violent_force_or_a_huge_step_stops_the_run() {
     each(SMOKE_METHODS, |method| {
         for (strength, seconds, cfl) in [(1e12, 0.04, 1.0), (5.0, 1e4, 50.0)] {
             let mut scene = air(vec3(1.0, 1.0, 0.05), 0.05, method);
@@ -212,16 +212,25 @@ fn a_violent_force_or_a_huge_step_leaves_every_value_finite() {
             settings.max_substeps = 8;
             settings.confinement = 5.0;
             let mut world = World::new(scene.clone(), &GO).unwrap();
-            for _ in 0..6 {
-                let report = world.advance(seconds, &[Drive::still(&scene)], &GO).unwrap();
-                assert_ne!(report.warnings, [], "slowing the gas must be reported");
-                let frame = world.frame().unwrap();
-                let totals = [Quantity::Smoke, Quantity::Heat, Quantity::Speed, Quantity::Pressure]
-                    .map(|quantity| smoke_of(&frame).total(quantity));
-                assert!(totals.iter().all(|total| total.is_finite()) && totals[2] > 0.0, "{totals:?}");
-            }
+            let error = world.advance(seconds, &[Drive::still(&scene)], &GO).unwrap_err();
+            assert!(matches!(error.cause(), Error::TooFast { cap: 8, .. }), "{error}");
         }
     });
+}
+
+#[test]
+fn gas_that_is_too_fast_for_its_substeps_stops_the_run_and_is_not_slowed() {
+    let mut scene = air(vec3(1.0, 0.4, 0.02), 0.02, Method::Reflection);
+    gas(&mut scene).sides[0] = [Side::Periodic; 2];
+    gas(&mut scene)
+        .fills
+        .push(Emitter { velocity: 90.0 * Vec3::X, ..block(Vec3::NEG_ONE, Vec3::splat(2.0)) });
+    let speed = smoke_of(last(&run(&scene, 0.08))).at(Quantity::Velocity(0), vec3(0.5, 0.2, 0.01));
+    assert_near("speed", speed, 90.0, 0.1);
+    gas(&mut scene).max_substeps = 8;
+    let error =
+        World::new(scene.clone(), &GO).unwrap().advance(0.04, &[Drive::still(&scene)], &GO).unwrap_err();
+    assert!(matches!(error.cause(), Error::TooFast { part: Part::Fluid, cap: 8, .. }), "{error}");
 }
 
 #[test]

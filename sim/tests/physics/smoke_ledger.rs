@@ -111,6 +111,55 @@ fn a_nozzle_gives_its_flow_however_the_gas_around_it_moves() {
     }
 }
 
+/// The tank is open only at the top, so all that an inflow adds leaves there.
+#[test]
+fn an_inflow_of_any_thickness_gives_its_area_times_its_velocity() {
+    const CELL: f32 = 0.05;
+    const SPEED: f32 = 0.8;
+    let tilted = Quat::from_scaled_axis(vec3(0.4, 0.2, -0.5));
+    let sizes = [
+        vec3(0.3, 0.002, 0.25),
+        vec3(0.3, 0.03, 0.25),
+        vec3(0.01, 0.1, 0.3),
+        Vec3::splat(0.02),
+        Vec3::splat(0.17),
+    ];
+    let places = [(0.0, Quat::IDENTITY), (0.21, Quat::IDENTITY), (0.225, Quat::IDENTITY), (0.3, tilted)];
+    each(sizes, |size| {
+        for (height, rotation) in places {
+            let mut scene = air(Vec3::splat(0.8), CELL, Method::Reflection);
+            gas(&mut scene).sides[1][1] = Side::Open;
+            let pose = Pose { position: vec3(0.41, height, 0.38), rotation };
+            gas(&mut scene).inflows.push(Emitter::new(cuboid(size), pose, SPEED * Vec3::Y));
+            let end = run(&scene, 0.6).pop().unwrap();
+            let end = smoke_of(&end);
+            let across = |at: i32| (vec3((at % 16) as f32, 0.0, (at / 16) as f32) + 0.5) * CELL;
+            let flow: f32 =
+                (0..256).map(|at| end.at(Quantity::Velocity(1), across(at).with_y(0.7)) * CELL * CELL).sum();
+            let right = SPEED * size.x * size.z;
+            assert_near("flow", flow / right, 1.0, 0.03);
+        }
+    });
+}
+
+#[test]
+fn tracers_stay_on_their_side_of_a_sheet_that_is_still_or_turns() {
+    for spin in [0.0, 2.0] {
+        let mut scene = puff(Method::Reflection);
+        gas(&mut scene).tracers = 3000;
+        gas(&mut scene).tracer_life = 1e6;
+        let turn = |time: f32| Quat::from_rotation_z(0.3 + spin * time);
+        scene.bodies.push(plate(vec3(0.4, 0.5, 0.4), turn(0.0), Motion::Keyframed));
+        let frames = steered(&scene, 2.0, |time, drive| drive.poses[0].rotation = turn(time));
+        let highest = |frame: &Frame| {
+            let inward = frame.bodies[0].pose.inverse();
+            smoke_of(frame).tracers().iter().map(|&tracer| inward.apply(tracer).y).fold(f32::MIN, f32::max)
+        };
+        let highest = frames.iter().map(highest).fold(f32::MIN, f32::max);
+        assert!((-0.02..0.0).contains(&highest), "{highest}");
+    }
+}
+
 #[test]
 fn an_inflow_that_is_smaller_than_a_cell_gives_smoke() {
     let mut scene = air(Vec3::ONE, 0.1, Method::Reflection);
@@ -157,6 +206,33 @@ fn a_body_leaves_no_clear_wake_in_even_smoke() {
     for x in [0.3, 0.6, 0.9, 1.05] {
         assert_near("smoke", smoke_of(last(&frames)).at(Quantity::Smoke, vec3(x, 0.4, 0.4)), 1.0, 0.02);
     }
+}
+
+#[test]
+fn a_box_that_lands_on_a_puff_destroys_none_of_it() {
+    let mut scene = air(Vec3::ONE, 0.05, Method::Reflection);
+    gas(&mut scene).fills.push(Emitter::new(ball(0.12), Pose::at(vec3(0.5, 0.15, 0.5)), Vec3::ZERO));
+    scene.bodies.push(body(cuboid(vec3(0.5, 0.2, 0.5)), vec3(0.5, 0.7, 0.5), 7800.0));
+    let frames = run(&scene, 0.8);
+    assert_near("height", last(&frames).bodies[0].centre.y, 0.1, 0.005);
+    assert_keeps(&[frames[0].clone(), last(&frames).clone()], Quantity::Smoke, 1e-3);
+}
+
+#[test]
+fn a_narrow_inflow_follows_its_profile_and_a_small_nozzle_lights() {
+    let mut scene = air(Vec3::ONE, 0.05, Method::Reflection);
+    gas(&mut scene).sides[1][1] = Side::Open;
+    let slot = block(vec3(0.49, 0.3, 0.4), vec3(0.51, 0.4, 0.6));
+    let parabola = std::sync::Arc::new(|point: Vec3| 1.0 - 1e4 * (point.x - 0.5).powi(2));
+    gas(&mut scene).inflows.push(Emitter { velocity: Vec3::Y, profile: Some(parabola), ..slot.clone() });
+    let end = run(&scene, 0.4).pop().unwrap();
+    assert!((0.1..1.0).contains(&smoke_of(&end).at(Quantity::Velocity(1), vec3(0.5, 0.35, 0.5))));
+
+    gas(&mut scene).inflows = vec![Emitter { kind: EmitterKind::Nozzle, flow: 5e-4, ..slot }];
+    gas(&mut scene).materials[0].fuel = 1.0;
+    gas(&mut scene).materials[0].heat = 1.5 * gas(&mut scene).fire.ignition;
+    let ledger = smoke_of(last(&run(&scene, 1.0))).ledger(Quantity::Fuel).unwrap();
+    assert!(ledger.drained > 0.1 * ledger.emitted, "{ledger:?}");
 }
 
 /// A piston of 0.16 m² whose underside is 0.6 m up a tank of smoke that is open at the top.

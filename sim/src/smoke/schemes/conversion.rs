@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::report::Stage;
-use crate::smoke::flow::{Flow, Projection, Step};
+use crate::smoke::flow::{Flow, MAX_FINITE_SPEED, Projection, Step};
 use crate::smoke::kernels::{Kernels, Vector, VectorKernels};
 use crate::smoke::lattice::Kind;
 use crate::smoke::sources::Emission;
@@ -11,9 +11,6 @@ use crate::smoke::sources::Emission;
 const MAX_SPEED_RATIO: f32 = 1.5;
 /// In cells a step. It is added to that limit, so that nearly still gas passes.
 const SPEED_SLACK: f32 = 0.05;
-/// An impulse is clamped to this many times the speed limit. Its gradient part may be far larger than the
-/// velocity.
-pub(super) const MAX_IMPULSE_RATIO: f32 = 100.0;
 
 impl<K: Kernels> Flow<K> {
     /// Whether anything but buoyancy needs the true velocity or the true pressure. An impulse is then turned
@@ -56,7 +53,7 @@ impl<K: Kernels> Flow<K> {
         if !self.needs_conversion(step) {
             let increment = self.buoyancy_increment(dt, step);
             self.kernels.scale_add_all(&mut velocity, 1.0, &increment, 1.0);
-            self.kernels.clamp_all(&mut velocity, MAX_IMPULSE_RATIO * step.speed_limit);
+            self.kernels.clamp_all(&mut velocity, MAX_FINITE_SPEED);
             self.project(&mut velocity, step)?;
             return Ok(self.accept(velocity, midpoint, step)?.then_some(increment));
         }

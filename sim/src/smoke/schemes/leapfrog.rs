@@ -4,13 +4,12 @@
 //! The steps of a cycle span different times, so bodies would feel a force that follows the cycle. Among solids every
 //! step is therefore one of advection-reflection, and the map is not used in their boundary layers.
 
-use super::conversion::MAX_IMPULSE_RATIO;
 use super::grid_maps::{MapOrigin, StepHistory, StoredStep};
 use super::reflection::Reflected;
 use super::{Archive, ArchiveReader, Scheme};
 use crate::error::Error;
 use crate::report::Stage;
-use crate::smoke::flow::{Flow, Projection, Step};
+use crate::smoke::flow::{Flow, MAX_FINITE_SPEED, Projection, Step};
 use crate::smoke::kernels::{Kernels, Order, Vector, VectorKernels};
 use crate::smoke::lattice::Kind;
 
@@ -114,7 +113,7 @@ impl<K: Kernels> Scheme<K> for Leapfrog<K> {
             kernels.scale_add_all(&mut impulse, 1.0, &fallback, 1.0);
             kernels.fill_all_ghosts(&mut impulse, Kind::Velocity);
         }
-        kernels.clamp_all(&mut impulse, MAX_IMPULSE_RATIO * step.speed_limit);
+        kernels.clamp_all(&mut impulse, MAX_FINITE_SPEED);
         kernels.lap(Stage::FlowMaps, step.report);
         flow.project(&mut impulse, step)?;
         flow.accept(impulse, fallback, step).map(drop)
