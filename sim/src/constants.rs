@@ -184,6 +184,10 @@ constants! {
     /// How much an SPH neighbour of another density counts as air. At a half, the tension between two liquids
     /// is the mean of their own.
     INTERFACE_CONTRAST = 0.5;
+    /// A fit around a particle is not trusted if its matrix's determinant is under this, and is wholly trusted at the range
+    /// more. It is 1 in the bulk, and an eighth in a corner.
+    MIN_FIT_DETERMINANT = 0.02;
+    FIT_DETERMINANT_RANGE = 0.05;
     /// The step in which a pair's weight is stored in 16 bits. Both particles round it alike, so momentum is
     /// kept.
     PAIR_WEIGHT_UNIT = 1.0 / 16384.0;

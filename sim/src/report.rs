@@ -25,7 +25,7 @@ pub enum Stage {
     Binning,
     Neighbours,
     Walls,
-    Divergence,
+    Shifting,
     Viscosity,
     Advection,
     FlowMaps,
@@ -56,7 +56,7 @@ impl Stage {
             Self::Binning => "binning",
             Self::Neighbours => "neighbours",
             Self::Walls => "walls",
-            Self::Divergence => "divergence",
+            Self::Shifting => "shifting",
             Self::Viscosity => "viscosity",
             Self::Advection => "advection",
             Self::FlowMaps => "flow maps",
@@ -114,11 +114,6 @@ impl Report {
         result.map_err(|error| error.in_fluid(fluid))
     }
 
-    /// Notes that a fluid's fastest parts were held back. `matter` is a word for it.
-    pub(crate) fn slowed(&mut self, matter: &str) {
-        self.warn(Part::Fluid, &format!("some {matter} was slowed down to stay within `max_substeps`"));
-    }
-
     pub fn warn(&mut self, part: Part, message: &str) {
         let warning = Warning { part, fluid: self.fluid, message: message.into() };
         if !self.warnings.contains(&warning) {
@@ -131,17 +126,6 @@ impl Report {
         self.pressure_iterations += iterations;
         if !converged {
             self.fail(Fault::Unconverged);
-        }
-    }
-
-    /// For SPH and MPH, whose solves often stall at any step, with a result that is only a little compressed.
-    pub(crate) fn solved_or_warn(&mut self, iterations: u32, has_converged: bool) {
-        self.solved(iterations, true);
-        if !has_converged {
-            self.warn(
-                Part::Fluid,
-                "the solve stopped short of `tolerance`: liquid may be trapped between bodies, or too viscous for its resolution",
-            );
         }
     }
 

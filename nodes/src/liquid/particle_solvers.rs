@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flotsam_graph::{
     Choice, Context, Descriptor, Diagnostic, ManyInput, NodeFn, Operation, OptionalInput, ParamSpec,
-    Placement,
+    Placement, Value,
 };
 use flotsam_sim::CouplingMethod;
 use flotsam_sim::Fluid;
@@ -32,7 +32,7 @@ const COUPLING: Choice<CouplingMethod> = Choice::new(
 
 fn solver(id: &'static str, title: &'static str, run: NodeFn<Medium>, help: &'static str) -> Descriptor {
     let spacing = "The distance between particles. Half the spacing is eight times the particles.";
-    let damping = "Calms the particles' noise, as a thin viscosity that does not cling to walls.";
+    let damping = "Calms the particles' noise. It does not slow a smooth flow.";
     let diffusivity = "How fast heat spreads, for changes that go by temperature. Water's is 1.4e-7.";
     let substeps =
         "The most substeps in a frame. If the liquid, a body or a force needs more, the run stops.";
@@ -47,12 +47,17 @@ fn solver(id: &'static str, title: &'static str, run: NodeFn<Medium>, help: &'st
             ParamSpec::flag(
                 "wide_kernel",
                 false,
-                "Gives particles four times the neighbours. It takes about three times as long, and lets \
-                 weak forces move them: use it for ice or oil that must rise. A flat tank always has it.",
+                "Gives particles four times the neighbours. It takes about three times as long. \
+                 A flat tank always has it.",
             )
             .advanced(),
         )
-        .param(ParamSpec::number("damping", 0.05, "", damping).range(0.0, 1.0))
+        .param(
+            ParamSpec::number("damping", 0.1, "", damping)
+                .formerly(Value::Number(0.05))
+                .range(0.0, 1.0)
+                .advanced(),
+        )
         .param(fluid::contact_angle_param())
         .param(ParamSpec::number("diffusivity", 1.4e-7, "m²/s", diffusivity).at_least(0.0).advanced())
         .param(
@@ -105,14 +110,23 @@ pub fn sph_descriptor() -> Descriptor {
             .advanced(),
         )
         .param(ParamSpec::choice(COUPLING, coupling))
+        .param(
+            ParamSpec::flag(
+                "mph_weights",
+                false,
+                "Weighs neighbours as MPH does, for comparing the methods.",
+            )
+            .advanced(),
+        )
         .param(ParamSpec::device())
 }
 
 pub fn mph_descriptor() -> Descriptor {
-    let help = "A liquid of particles that keeps its momenta and never gains energy (MPH). It suits thick \
-        liquids and spinning drops. Bodies in it are filled with particles.";
+    let help = "A slightly compressible liquid of particles (MPH). Where nothing holds it, it keeps its \
+        momenta and never gains energy, so it suits thick, spinning drops.";
     let modulus = "How hard it is to compress. 0 picks one that keeps the liquid within 0.3% of its volume.";
-    let viscosity = "It resists any change of volume. It is never less than the step needs to be stable.";
+    let viscosity = "It resists any change of volume. 0 picks one on which a load does not bounce. It is never \
+        less than the step needs to be stable.";
     solver("mph_solver", "MPH Solver", mph, help)
         .param(
             ParamSpec::number("tolerance", 1e-3, "", "A smaller tolerance makes the solve more exact.")
@@ -126,7 +140,11 @@ pub fn mph_descriptor() -> Descriptor {
 fn sph(context: &Context) -> Result<Medium, Diagnostic> {
     let coupling = context.choice(COUPLING);
     let most_iterations = context.number("max_iterations") as u32;
-    let empty = ParticleLiquid { most_iterations, ..empty_tank(context, Method::Sph)? };
+    let empty = ParticleLiquid {
+        most_iterations,
+        has_mph_weights: context.flag("mph_weights"),
+        ..empty_tank(context, Method::Sph)?
+    };
     let medium = describe(context, empty, coupling)?;
     let liquid: &ParticleLiquid = medium.downcast().expect("it was made of particles");
     let placement = match liquid.needs_cpu(&[]) {

@@ -33,7 +33,7 @@ const QUANTITY: Choice<Measure> = Choice::new(
 pub fn descriptor() -> Descriptor {
     let help = "The space that it takes up (m³), its centre of mass or its front along the axis (m), its \
         fastest particle (m/s), its standard deviation along the axis (m), or how far SPH or MPH particles \
-        are over their density on average (a fraction).";
+        are over or under their density on average (a fraction).";
     let share = "The share of the liquid that is behind the front. Less than 1 ignores stray drops.";
     fluid_probe(
         "liquid_probe",

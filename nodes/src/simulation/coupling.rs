@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec, Value};
 use flotsam_sim::{Coupling, CouplingMethod, Link};
 
 use super::{CATEGORY, Matter, Medium};
@@ -17,7 +17,17 @@ pub const METHODS: &[(&str, CouplingMethod)] = &[
     ("takahashi_lin", CouplingMethod::TakahashiLin),
     ("interlinked", CouplingMethod::Interlinked),
 ];
-const METHOD: Choice<CouplingMethod> = Choice::new("method", METHODS);
+/// `None` leaves the choice to the fluid's solver.
+const METHODS_OR_USUAL: [(&str, Option<CouplingMethod>); METHODS.len() + 1] = {
+    let mut all = [("as_solver", None); METHODS.len() + 1];
+    let mut at = 0;
+    while at < METHODS.len() {
+        all[at + 1] = (METHODS[at].0, Some(METHODS[at].1));
+        at += 1;
+    }
+    all
+};
+const METHOD: Choice<Option<CouplingMethod>> = Choice::new("method", &METHODS_OR_USUAL);
 
 const DIRECTION: Choice<Coupling> = Choice::new(
     "direction",
@@ -35,12 +45,18 @@ pub struct Couplings {
     /// `None` stands for the simulation's only fluid.
     pub fluid: Option<Arc<Medium>>,
     pub bodies: Vec<Arc<RigidBody>>,
+    /// Its method counts only if it `has_method`.
     pub link: Link,
+    has_method: bool,
     /// Those of its parameters that are set, and that only a liquid in a tank or of particles has a use for.
     liquid_params: Vec<&'static str>,
 }
 
 impl Couplings {
+    pub(super) fn link_to(&self, medium: &Medium) -> Link {
+        if self.has_method { self.link } else { Link { method: medium.method, ..self.link } }
+    }
+
     /// Warns of parameters that have no effect on `medium`.
     pub(super) fn warn_of_unused(&self, context: &Context, medium: &Medium) {
         let Some(matter) = medium.matter().filter(|&matter| matter != Matter::Liquid) else { return };
@@ -53,8 +69,8 @@ impl Couplings {
 
 pub fn descriptor() -> Descriptor {
     let help = "Says how a fluid and some bodies act on each other. Without one, they are coupled both ways.";
-    let method = "`monolithic` solves liquid, contacts and joints together: choose it unless you are \
-        comparing. `takahashi_lin` solves contacts afterwards, so a sunk body keeps stirring the liquid. \
+    let method = "`as_solver` keeps the solver's own `coupling`. `monolithic` solves liquid, contacts and \
+        joints together. `takahashi_lin` solves contacts afterwards, so a sunk body keeps stirring the liquid. \
         `iterated` gets the same answer from separate solvers, in several times as long. \
         `partitioned` exchanges forces once a step, and suits heavy, loose bodies. `rigid_fluid` treats \
         bodies as liquid, and suits chunky ones near its density. Those two need a body at least half as \
@@ -73,7 +89,11 @@ pub fn descriptor() -> Descriptor {
             "With `two_way`, each moves the other. With `bodies_move_fluid`, the bodies feel nothing, and \
              with `fluid_moves_bodies`, the fluid feels nothing. With `off`, they ignore each other.",
         ))
-        .param(ParamSpec::choice(METHOD, method).only_if("direction", "two_way"))
+        .param(
+            ParamSpec::choice(METHOD, method)
+                .formerly(Value::Text("monolithic".into()))
+                .only_if("direction", "two_way"),
+        )
         .param(
             ParamSpec::number(
                 "strength",
@@ -100,7 +120,7 @@ fn run(context: &Context) -> Result<Couplings, Diagnostic> {
     }
     let link = Link {
         direction,
-        method: context.choice(METHOD),
+        method: context.choice(METHOD).unwrap_or(Link::default().method),
         strength: context.f32("strength"),
         seals: context.flag("seal"),
         melts_from: None,
@@ -115,6 +135,7 @@ fn run(context: &Context) -> Result<Couplings, Diagnostic> {
         fluid: context.optional(inputs::FLUID),
         bodies,
         link,
+        has_method: context.choice(METHOD).is_some(),
         liquid_params,
     })
 }

@@ -157,7 +157,7 @@ impl Parts {
         for (fluid, medium) in self.media.iter().enumerate() {
             let usual = Link { method: medium.method, ..Link::default() };
             for (index, described) in self.bodies.iter().enumerate() {
-                let link = chosen.get(&(fluid, index)).map_or(usual, |coupling| coupling.link);
+                let link = chosen.get(&(fluid, index)).map_or(usual, |coupling| coupling.link_to(medium));
                 let is_on_open_water =
                     medium.matter() == Some(Matter::OpenWater) && link.direction != Coupling::Off;
                 if described.body.deforms && is_on_open_water {

@@ -22,7 +22,7 @@ use crate::liquid::Demand;
 use crate::liquid::air::PackedTile;
 use crate::liquid::body_terms::Response;
 use crate::liquid::particles::{Margin, Particle, Statistics, Tag};
-use crate::particles::Row;
+use crate::particles::{Fit, Row};
 use crate::runtime::LANES;
 
 /// An `f32` or a `u32`.
@@ -193,18 +193,24 @@ impl Usage {
         };
         search(&mut usage, Stage::Neighbours);
         usage.upload("velocities", When::Substep(Stage::Forces), vectors);
-        usage.download("damping", When::Substep(Stage::Forces), vectors);
-        let has_tension = |tension: Option<f32>| tension.unwrap_or(liquid.surface_tension) > 0.0;
-        if liquid.materials.iter().any(|material| has_tension(material.surface_tension)) {
-            usage.upload("normals", When::Substep(Stage::Forces), count * WORD + vectors);
+        usage.download("fits", When::Substep(Stage::Forces), count * bytes::<Fit>() + vectors);
+        if liquid.has_tension() {
+            search(&mut usage, Stage::Forces);
+            usage.upload("attractions", When::Substep(Stage::Forces), 2.0 * count * WORD);
             usage.download("tension", When::Substep(Stage::Forces), vectors);
         }
         if liquid.is_viscous() {
             search(&mut usage, Stage::Viscosity);
+            usage.upload(
+                "system",
+                When::Substep(Stage::Viscosity),
+                count * (bytes::<Row>() + WORD) + 2.0 * vectors + wet,
+            );
+            usage.download("foreseen", When::Substep(Stage::Viscosity), vectors + count * WORD + wet);
             usage.upload("velocities", When::Iteration(Stage::Viscosity), vectors);
             usage.download("stress", When::Iteration(Stage::Viscosity), vectors);
         }
-        for stage in [Stage::Divergence, Stage::Pressure] {
+        for stage in [Stage::Shifting, Stage::Pressure] {
             // A row, a gradient, a velocity and an impulse for each particle; the last two come back.
             usage.upload(
                 "system",
@@ -216,6 +222,9 @@ impl Usage {
             usage.download("residuals", When::Iteration(stage), residuals + wet);
             usage.download("solution", When::Substep(stage), vectors + count * WORD + wet);
         }
+        // Most steps have one coarse-grid correction.
+        usage.download("iterate", When::Substep(Stage::Pressure), 2.0 * count * WORD);
+        usage.upload("corrected", When::Substep(Stage::Pressure), count * WORD);
         usage
     }
 

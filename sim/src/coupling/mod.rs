@@ -9,6 +9,7 @@ mod mobility;
 mod monolithic;
 mod movers;
 mod scale;
+pub(crate) mod sphere;
 
 pub(crate) use island::{CoupledIsland, WetMember};
 pub use link::{Coupling, CouplingMethod, Link, LinkedBody};

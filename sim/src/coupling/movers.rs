@@ -37,6 +37,18 @@ impl Mover {
         impulse.dot(&(self.mobility * impulse))
     }
 
+    /// How an impulse from the liquid would change its twist.
+    pub fn answer(&self, impulse: Wrench) -> Twist {
+        Twist::from_array(
+            (self.mobility * rapier3d::na::Vector6::from(impulse.times(self.gain).to_array())).into(),
+        )
+    }
+
+    /// Whether the liquid's impulses change its twist inside a solve.
+    pub fn answers(&self) -> bool {
+        self.is_linked && self.island.is_some() && self.gain > 0.0
+    }
+
     fn felt(&self) -> SpatialVector {
         self.contact
             .plus(self.gain * f32::from(self.is_linked), self.taken.plus(1.0, self.liquid))

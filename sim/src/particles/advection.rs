@@ -2,6 +2,7 @@
 
 use super::ParticleSolver;
 use super::cloud::CHUNK;
+use super::shifting::MAX_SHIFT;
 use crate::coupling::Movers;
 use crate::crew;
 use crate::rigid::Bodies;
@@ -12,7 +13,7 @@ const MAX_TRAVEL: f32 = 1.1;
 const PRESSURE_MEMORY: f32 = 0.8;
 
 impl ParticleSolver {
-    /// Symplectic Euler: `xᵢ += Δt vᵢ`, with the solved velocity. The bodies have moved already.
+    /// Symplectic Euler: `xᵢ += Δt vᵢ`, with the solved velocity, and then the shift. The bodies have moved already.
     pub(super) fn move_particles(&mut self, dt: f32, bodies: &Bodies, movers: &Movers) {
         let cloud = &mut self.state.cloud;
         let speed_limit = MAX_TRAVEL / dt;
@@ -20,9 +21,15 @@ impl ParticleSolver {
         let top_speed = cloud.top_speed();
         self.state.top_speed = if top_speed.is_finite() { top_speed.min(speed_limit) } else { f32::INFINITY };
         let motions = cloud.positions.chunks_mut(CHUNK).zip(cloud.velocities.chunks_mut(CHUNK));
-        let squares =
-            crew::map(motions.zip(cloud.tags.chunks_mut(CHUNK)), 1, |_, ((positions, velocities), tags)| {
+        let squares = crew::map(
+            motions.zip(cloud.tags.chunks_mut(CHUNK)),
+            1,
+            |part, ((positions, velocities), tags)| {
                 let mut squares = 0.0;
+                let shifts = self.scratch.shifts.get(part * CHUNK..).unwrap_or_default();
+                for (position, shift) in positions.iter_mut().zip(shifts) {
+                    *position += (dt * *shift).clamp_length_max(MAX_SHIFT);
+                }
                 for ((position, velocity), tag) in positions.iter_mut().zip(velocities).zip(tags) {
                     tag.age += dt;
                     squares += tag.pressure.max(0.0).powi(2);
@@ -32,7 +39,8 @@ impl ParticleSolver {
                     }
                 }
                 squares
-            });
+            },
+        );
         let pressure = (squares.iter().sum::<f32>() / cloud.count().max(1) as f32).sqrt();
         self.state.rms_pressure = pressure.max(PRESSURE_MEMORY * self.state.rms_pressure);
         self.solids.interiors.remove(cloud);

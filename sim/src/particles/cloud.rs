@@ -25,10 +25,16 @@ pub(super) const OF_BODY: u32 = 1 << 31;
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Tag {
-    /// The last density solve's pressure over density, which is DFSPH's `κ`.
+    /// The last solve's pressure, over the density.
     pub pressure: f32,
-    /// The same from the last divergence solve: DFSPH's `κᵛ`.
-    pub divergence_pressure: f32,
+    /// `P`, in the same unit.
+    pub smooth_pressure: f32,
+    /// Under MPH, `κ` times the compression, as the rates of compression have added up to it.
+    pub elastic_pressure: f32,
+    /// `|∇P|`.
+    pub steepness: f32,
+    /// In spacings: how far under a free surface `P` shows it to be, up to a few.
+    pub depth: f32,
     pub age: f32,
     pub temperature: f32,
     /// If it is frozen, the logarithm of the ratio that its volume has yet to grow by.

@@ -9,6 +9,10 @@ use super::cloud::BLOCK;
 use crate::error::{Error, check_cancel};
 
 const MAX_ITERATIONS: u32 = 2000;
+/// A solve that starts within its tolerance still brings its squared residual down to this share, or slow flow would feel
+/// nothing. It never aims under the second share of the squared tolerance.
+const LEAST_REDUCTION: f64 = 0.04;
+const FINEST_SHARE: f64 = 1e-6;
 /// The values that one task takes in a pass over a vector. It fixes the order of a dot product's sum.
 pub(super) const VECTOR_CHUNK: usize = 16 * BLOCK;
 
@@ -61,9 +65,11 @@ pub(super) fn solve(
     let mut direction = preconditioned.clone();
     let mut direction_impulses = residual.clone();
     let mut norm = dot(&residual, &preconditioned);
+    let allowed = f64::from(tolerance * tolerance) * velocities.len() as f64;
+    let target = (LEAST_REDUCTION * norm).clamp(FINEST_SHARE * allowed, allowed);
     for iterations in 0..MAX_ITERATIONS {
         check_cancel(cancel)?;
-        if norm <= f64::from(tolerance * tolerance) * velocities.len() as f64 || !norm.is_finite() {
+        if norm <= target || !norm.is_finite() {
             return Ok(Convergence { iterations, has_converged: true });
         }
         resistance(&direction, Terms::Linear, &mut product)?;

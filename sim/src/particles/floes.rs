@@ -120,6 +120,10 @@ impl Floes {
         }
     }
 
+    pub fn members(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().flat_map(|floe| &floe.members).map(|&(at, _)| at)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -1,5 +1,4 @@
-//! What the liquid does to bodies besides pressing on their walls: it carries those that it does not feel, and fills
-//! the padding of thin ones.
+//! The liquid at a point, and how it carries the bodies that it does not feel.
 
 use std::sync::atomic::AtomicBool;
 
@@ -15,22 +14,16 @@ use crate::geometry::Solid;
 use crate::rigid::{Bodies, Motion};
 use crate::solver::{Fluid, Substep};
 
-/// In spacings: how far from a thin wall its wetness is read.
-const SAMPLE_DISTANCE: f32 = 0.6;
-/// In wall cells: half the thickness that a thin wall is padded to.
-const PADDED_HALF_THICKNESS: f32 = 0.875;
 /// A point is dry up to this density of liquid around it, and wholly wet at `WETTING_RANGE` more.
 const DRY_DENSITY: f32 = 0.1;
 const WETTING_RANGE: f32 = 0.7;
-/// In spacings. A thin wall that faces out from farther than this from its body's middle is a vessel's.
-const MIN_VESSEL_RADIUS: f32 = 2.0;
 
 /// The liquid around a point.
-struct Sample {
+pub(super) struct Sample {
     /// From 0 in the air to 1 in the liquid.
-    wetness: f32,
+    pub wetness: f32,
     /// The Shepard mean of some value of the particles.
-    mean: Vec3,
+    pub mean: Vec3,
 }
 
 /// What the liquid's impulses on a body are multiplied by. In a flat tank, that makes the liquid as deep as the body.
@@ -59,56 +52,22 @@ fn section(solid: &Solid, z: f32) -> f32 {
 }
 
 impl ParticleSolver {
-    /// Samples the particles' `values` at a point in metres.
-    fn sample(&self, point: Vec3, values: &[Vec4]) -> Sample {
+    /// The liquid's particles around a point in metres, each with its weight there.
+    pub(super) fn kernel_weights(&self, point: Vec3) -> impl Iterator<Item = (usize, f32)> {
         let point = self.scale.local(point);
         let cloud = &self.state.cloud;
-        let near = self
-            .neighbourhood
-            .rows
-            .near(point, self.scale.is_flat)
-            .filter(|&at| cloud.tags[at].body().is_none());
-        let weighed = near.map(|at| {
-            values[at].with_w(1.0) * self.kernel.weight(cloud.positions[at].truncate().distance(point))
-        });
-        let sum: Vec4 = weighed.sum();
+        let near = self.neighbourhood.rows.near(point, self.scale.is_flat);
+        let liquid = near.filter(|&at| cloud.tags[at].body().is_none());
+        liquid.map(move |at| (at, self.kernel.weight(cloud.positions[at].truncate().distance(point))))
+    }
+
+    /// Samples the particles' `values` at a point in metres.
+    pub(super) fn sample(&self, point: Vec3, values: &[Vec4]) -> Sample {
+        let sum: Vec4 = self.kernel_weights(point).map(|(at, weight)| values[at].with_w(1.0) * weight).sum();
         Sample {
             wetness: ((sum.w - DRY_DENSITY) / WETTING_RANGE).clamp(0.0, 1.0),
             mean: sum.truncate() / sum.w.max(1e-9),
         }
-    }
-
-    /// The liquid that the padding of thin walls stands for. That inside a vessel counts only as far as the outside is
-    /// wet too, so that the liquid in a cup weighs no more than it does.
-    pub(super) fn padding(&self, linked: &[LinkedBody], bodies: &Bodies) -> Vec<WetPoint> {
-        let mut points = Vec::new();
-        let spacing = self.scale.spacing;
-        for (body, barrier) in self
-            .solids
-            .walls
-            .placed
-            .iter()
-            .filter(|(body, _)| bodies.is_free(*body) && !self.solids.interiors.has(*body))
-        {
-            let frame = bodies.body(*body);
-            let linked_body = &linked[*body];
-            let body_centre = frame.pose.apply(linked_body.shape.bounds().centre());
-            for patch in barrier.patches.iter().filter(|_| linked_body.link.direction == Coupling::TwoWay) {
-                let middle = frame.pose.apply(patch.centre);
-                let normal = frame.pose.rotation * patch.normal;
-                let outward = if (middle - body_centre).dot(normal) < 0.0 { -normal } else { normal };
-                let distance = PADDED_HALF_THICKNESS * self.liquid.wall_cell() + SAMPLE_DISTANCE * spacing;
-                let [outer, inner] = [outward, -outward]
-                    .map(|side| self.sample(middle + distance * side, &self.state.cloud.velocities).wetness);
-                let is_vessel = (middle - body_centre).dot(outward) > MIN_VESSEL_RADIUS * spacing;
-                let wetness = 0.5 * (outer + if is_vessel { inner.min(outer) } else { inner });
-                let mass = wetness * patch.volume * self.liquid.density * linked_body.link.strength;
-                if mass > 0.0 {
-                    points.push(WetPoint { body: *body, lever: middle - frame.centre, mass });
-                }
-            }
-        }
-        points
     }
 
     /// The wet parts of the bodies that only drift.
@@ -143,13 +102,4 @@ impl ParticleSolver {
         };
         points.iter().map(carried).collect()
     }
-}
-
-/// Padding moves with its body and has weight, which cancels its buoyancy.
-pub(super) fn with_momenta(padding: Vec<WetPoint>, bodies: &Bodies, fall: Vec3) -> Vec<PointMass> {
-    let moving = |point: WetPoint| {
-        let frame = bodies.body(point.body);
-        PointMass { point, momentum: point.mass * (frame.velocity + frame.spin.cross(point.lever) + fall) }
-    };
-    padding.into_iter().map(moving).collect()
 }

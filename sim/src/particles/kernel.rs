@@ -6,7 +6,6 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x8};
 use glam::{IVec3, Vec4};
 
-use crate::constants::MIN_PAIR_DISTANCE;
 use crate::grid::keys_between;
 
 /// Entries for each spacing in the table of a wall's weight.
@@ -17,6 +16,8 @@ const WALL_CORE: f32 = 0.3;
 const CORE_STEEPNESS: f32 = 20.0;
 /// In spacings: how far sums over a lattice go. No kernel reaches farther.
 const LATTICE_REACH: i32 = 4;
+/// As a share of its radius. Beyond this, Wendland's function is next to nothing.
+const WENDLAND_REACH: f32 = 0.95;
 
 /// `W(r) = t² outer(t) − inner u³`, with `t = max(radius − r, 0)` and `u = max(1 − r, 0)`. `outer` is a cubic.
 #[derive(Clone, Copy, Debug)]
@@ -35,15 +36,19 @@ impl SmoothingKernel {
     pub const SPLINE: Self =
         Self { radius: 2.0, outer: [0.0, 0.25 / PI, 0.0, 0.0], inner: 1.0 / PI, reach: 1.95, is_flat: false };
 
-    /// Wendland's function over three spacings. Under a narrower or rougher kernel, particles under pressure lock
-    /// together like a weak jelly.
+    /// Wendland's function over three spacings. In a flat tank, a narrower kernel has too few neighbours.
     pub fn wide(is_flat: bool) -> Self {
-        let normalisation = if is_flat { 7.0 / 2187.0 } else { 10.5 / 6561.0 } / PI;
+        Self::wendland(3.0, is_flat)
+    }
+
+    /// Wendland's `(1 − r/h)⁴ (1 + 4 r/h)`.
+    pub fn wendland(radius: f32, is_flat: bool) -> Self {
+        let normalisation = if is_flat { 7.0 / radius.powi(7) } else { 10.5 / radius.powi(8) } / PI;
         Self {
-            radius: 3.0,
-            outer: [0.0, 0.0, 15.0 * normalisation, -4.0 * normalisation],
+            radius,
+            outer: [0.0, 0.0, 5.0 * radius * normalisation, -4.0 * normalisation],
             inner: 0.0,
-            reach: 2.85,
+            reach: WENDLAND_REACH * radius,
             is_flat,
         }
     }
@@ -85,12 +90,6 @@ impl SmoothingKernel {
         3.0 * self.inner * inner * inner - outer * cubic(self.outer_slope(), outer)
     }
 
-    /// The cubic in `t` that is the first term of `W″`.
-    #[inline(always)]
-    pub fn outer_curvature(&self) -> [f32; 4] {
-        (Vec4::from(self.outer) * Vec4::new(2.0, 6.0, 12.0, 20.0)).into()
-    }
-
     /// `W` and `−W′` at eight distances. Only the first `TERMS` of `outer` count.
     #[inline(always)]
     pub(super) fn weights_and_negated_slopes<S: Simd, const TERMS: usize>(
@@ -102,18 +101,6 @@ impl SmoothingKernel {
         let core = inner * inner * self.inner;
         let weight = (outer * outer).mul_sub(polynomials::<S, TERMS>(self.outer, outer), core * inner);
         [weight, outer.mul_sub(polynomials::<S, TERMS>(self.outer_slope(), outer), core * 3.0)]
-    }
-
-    /// The second derivative at eight offsets of these lengths is `across × I + along × offset offsetᵀ`.
-    #[inline(always)]
-    pub(super) fn hessians<S: Simd>(&self, distance: f32x8<S>) -> [f32x8<S>; 2] {
-        let distance = distance.max(MIN_PAIR_DISTANCE);
-        let outer = (self.radius - distance).max(0.0);
-        let inner = (1.0 - distance).max(0.0);
-        let curvature = polynomials::<S, 4>(self.outer_curvature(), outer) - inner * (6.0 * self.inner);
-        let inverse = distance.recip();
-        let across = -self.weights_and_negated_slopes::<S, 4>(distance)[1] * inverse;
-        [across, (curvature - across) * inverse * inverse]
     }
 
     /// The sum of something that depends on distance, over a particle's neighbours in a lattice.

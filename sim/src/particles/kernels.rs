@@ -1,11 +1,14 @@
 //! The work that goes over every pair of particles, which any device may do.
 
+use std::borrow::Cow;
+
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::Vec4;
 
 use super::cloud::{BLOCK, CHUNK, Cloud, Rows};
 use super::columns::{load, load_columns, store, store_columns};
+use super::fits::{Fits, Strains};
 use super::kernel::SmoothingKernel;
 use super::moments::{in_zone, of_impulses, of_velocities};
 use super::neighbours::{GROUP, NeighbourSums, Neighbours, PairVector, for_each_group};
@@ -16,7 +19,7 @@ use crate::error::Error;
 use crate::report::Report;
 use crate::simd::vectorised;
 
-/// The complementarity problem of a pressure solve: find impulses `qᵢ ≥ 0` for which `dρᵢ/dt + sᵢ ≤ 0`.
+/// The complementarity problem of a pressure solve: find impulses `qᵢ ≥ fᵢ` for which `dρᵢ/dt + sᵢ ≤ c qᵢ`.
 #[derive(Default)]
 pub struct PressureSystem {
     /// `∇ρᵢ`, with the particle's inverse mass as its fourth part.
@@ -26,8 +29,18 @@ pub struct PressureSystem {
     pub inverse_diagonals: Vec<f32>,
     /// `sᵢ`: how fast the particle's density must fall.
     pub sources: Vec<f32>,
+    /// `fᵢ`: 0, or less where the particle may pull.
+    pub floors: Vec<f32>,
+    /// `c`, which is 0 for a liquid that cannot be compressed.
+    pub compliance: f32,
     /// The particles beside moving walls.
     pub boundary: Vec<u32>,
+}
+
+/// A solve's impulses, and the residuals that the last sweep found for them.
+pub struct Iterate<'a> {
+    pub impulses: Cow<'a, [f32]>,
+    pub residuals: Cow<'a, [f32]>,
 }
 
 /// How far from solved a Jacobi sweep finds its unknowns.
@@ -50,7 +63,7 @@ impl std::iter::Sum for SweepResidual {
 }
 
 /// The symbols are those of [the module](super). The WGSL kernels have the same names.
-pub trait Kernels: Send {
+pub trait Kernels: Send + Sync {
     /// Lists the neighbours of a sorted cloud, with one kind of pair vector.
     fn search(
         &mut self,
@@ -71,22 +84,12 @@ pub trait Kernels: Send {
         out: &mut [Vec4],
     ) -> Result<(), Error>;
 
-    /// The gradient of the colour field: `outᵢ = Σ ∇Wᵢⱼ` over the neighbours of another colour.
-    fn colour_gradient(&mut self, colours: &[f32], out: &mut [Vec4]) -> Result<(), Error>;
+    /// Fits the `values`, which are velocities and pressures. Damping spares the share `spared` of the fitted strain.
+    fn fit(&mut self, values: &[Vec4], spared: f32, is_flat: bool, fits: &mut Fits) -> Result<(), Error>;
 
-    /// The impulses that go down the gradient of the surface energy `E`:
-    ///
-    /// `outᵢ = Σ cᵢⱼ ∇∇Wᵢⱼ (nⱼ − nᵢ) + (σᵢ + σⱼ) ∇Wᵢⱼ`.
-    ///
-    /// Each of the `derivatives` holds `nᵢ = Δt ∂E/∂∇ρᵢ` and then `σᵢ = −Δt ∂E/∂ρᵢ`. `cᵢⱼ` is 1 within a colour, and
-    /// `1 − INTERFACE_CONTRAST` between two.
-    fn surface_tension(
-        &mut self,
-        kernel: SmoothingKernel,
-        colours: &[f32],
-        derivatives: &[Vec4],
-        out: &mut [Vec4],
-    ) -> Result<(), Error>;
+    /// `outᵢ = Σ cᵢⱼ √Aᵢ √Aⱼ ∇Wᵢⱼ` over the cohesive pairs. Each of the `attracted` is `√Aᵢ` and a colour. `cᵢⱼ` is 1 within a
+    /// colour, and `1 − INTERFACE_CONTRAST` between two.
+    fn cohesion(&mut self, attracted: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error>;
 
     /// Starts a pressure solve from `impulses`.
     fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error>;
@@ -94,12 +97,19 @@ pub trait Kernels: Send {
     /// `v′ᵢ = vᵢ − (qᵢ ∇ρᵢ + Σ qⱼ ∇Wᵢⱼ) / mᵢ`. Returns the impulses of the system's boundary particles.
     fn apply_pressure(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error>;
 
-    /// A projected Jacobi sweep: `Δqᵢ = max(Dᵢ rᵢ, −qᵢ)`, with the residual `rᵢ = ∇ρᵢ · v′ᵢ − Σ ∇Wᵢⱼ · v′ⱼ + sᵢ`.
-    /// Moving walls add `wall_rates` to the boundary particles' residuals. The error is the sum of the positive `rᵢ`.
+    /// A projected Jacobi sweep: `Δqᵢ = max(Dᵢ rᵢ, fᵢ − qᵢ)`, with the residual `rᵢ = ∇ρᵢ · v′ᵢ − Σ ∇Wᵢⱼ · v′ⱼ + sᵢ − c qᵢ`.
+    /// Moving walls add `wall_rates` to the boundary particles' residuals. The error is the sum of `|Δqᵢ| / Dᵢ`,
+    /// but a particle that may pull counts only while it is compressed.
     fn sweep(&mut self, system: &PressureSystem, wall_rates: &[f32]) -> Result<SweepResidual, Error>;
 
-    /// Applies the last sweep along a conjugate direction: `dᵢ = max(Δqᵢ + β dᵢ, −qᵢ)` and `qᵢ += dᵢ`. `β` is `momentum`.
-    fn advance(&mut self, momentum: f32);
+    /// Applies the last sweep along a conjugate direction: `dᵢ = max(Δqᵢ + β dᵢ, fᵢ − qᵢ)` and `qᵢ += dᵢ`. `β` is `momentum`.
+    fn advance(&mut self, system: &PressureSystem, momentum: f32);
+
+    /// The impulses and the residuals, after a sweep.
+    fn iterate(&mut self) -> Result<Iterate<'_>, Error>;
+
+    /// Goes on from other `impulses`, with no direction.
+    fn restart(&mut self, impulses: &[f32]) -> Result<(), Error>;
 
     /// Hands over the last `v′`, and the impulses.
     fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error>;
@@ -119,13 +129,15 @@ pub trait Kernels: Send {
 pub struct CpuKernels {
     pub(super) gradients: Neighbours,
     viscous: Neighbours,
+    cohesive: Neighbours,
+    strains: Strains,
     /// The [moments](super::moments) of `v′`.
     velocity_moments: Vec<Vec4>,
     /// The moments of the impulses.
     impulse_moments: Vec<Vec4>,
     impulses: Vec<f32>,
     sources: Vec<f32>,
-    changes: Vec<f32>,
+    residuals: Vec<f32>,
     directions: Vec<f32>,
 }
 
@@ -154,7 +166,11 @@ impl Kernels for CpuKernels {
         vector: PairVector,
         sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error> {
-        let lists = if vector == PairVector::Viscous { &mut self.viscous } else { &mut self.gradients };
+        let lists = match vector {
+            PairVector::Gradient => &mut self.gradients,
+            PairVector::Viscous => &mut self.viscous,
+            PairVector::Cohesive => &mut self.cohesive,
+        };
         lists.find(rows, &cloud.positions, kernel, vector, sums);
         Ok(())
     }
@@ -174,23 +190,13 @@ impl Kernels for CpuKernels {
         Ok(())
     }
 
-    fn colour_gradient(&mut self, colours: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
-        for_each_group!(self.gradients, out, |simd, group| group.colour_gradient(colours));
+    fn fit(&mut self, values: &[Vec4], spared: f32, is_flat: bool, fits: &mut Fits) -> Result<(), Error> {
+        self.strains.fit(&self.gradients, values, spared, is_flat, fits);
         Ok(())
     }
 
-    fn surface_tension(
-        &mut self,
-        kernel: SmoothingKernel,
-        colours: &[f32],
-        derivatives: &[Vec4],
-        out: &mut [Vec4],
-    ) -> Result<(), Error> {
-        for_each_group!(self.gradients, out, |simd, group| group.surface_tension(
-            &kernel,
-            colours,
-            derivatives
-        ));
+    fn cohesion(&mut self, attracted: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error> {
+        for_each_group!(self.cohesive, out, |simd, group| group.cohesion(attracted));
         Ok(())
     }
 
@@ -198,21 +204,30 @@ impl Kernels for CpuKernels {
         let count = velocities.len();
         self.velocity_moments.resize(count, Vec4::ZERO);
         self.impulse_moments.resize(count, Vec4::ZERO);
-        self.changes.resize(count, 0.0);
-        let [unknowns, sources, directions] = [&mut self.impulses, &mut self.sources, &mut self.directions]
-            .map(|values| {
-                values.resize(count, 0.0);
-                values.chunks_mut(CHUNK)
-            });
-        let parts = unknowns.zip(sources).zip(directions).zip(self.impulse_moments.chunks_mut(CHUNK));
-        crew::map(parts, 1, |part, (((unknowns, sources), directions), impulse_moments)| {
-            let first = part * CHUNK;
-            unknowns.copy_from_slice(&impulses[first..][..unknowns.len()]);
-            sources.copy_from_slice(&system.sources[first..][..unknowns.len()]);
-            directions.fill(0.0);
-            set_impulse_moments(&self.gradients, first, unknowns, impulse_moments);
-        });
+        for values in [&mut self.impulses, &mut self.residuals, &mut self.directions] {
+            values.resize(count, 0.0);
+        }
+        self.sources.clone_from(&system.sources);
+        self.restart(impulses)
+    }
+
+    fn restart(&mut self, impulses: &[f32]) -> Result<(), Error> {
+        let parts = self.impulses.chunks_mut(CHUNK).zip(self.directions.chunks_mut(CHUNK));
+        crew::map(
+            parts.zip(self.impulse_moments.chunks_mut(CHUNK)),
+            1,
+            |part, ((unknowns, directions), moments)| {
+                let first = part * CHUNK;
+                unknowns.copy_from_slice(&impulses[first..][..unknowns.len()]);
+                directions.fill(0.0);
+                set_impulse_moments(&self.gradients, first, unknowns, moments);
+            },
+        );
         Ok(())
+    }
+
+    fn iterate(&mut self) -> Result<Iterate<'_>, Error> {
+        Ok(Iterate { impulses: Cow::from(&self.impulses), residuals: Cow::from(&self.residuals) })
     }
 
     fn apply_pressure(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
@@ -249,23 +264,27 @@ impl Kernels for CpuKernels {
         let moments = &self.velocity_moments[..];
         let impulses = &self.impulses[..];
         let sources = &self.sources[..];
-        let sweeps = crew::map(self.changes.chunks_mut(BLOCK), 1, |block, changes| {
+        let sweeps = crew::map(self.residuals.chunks_mut(BLOCK), 1, |block, residuals| {
             vectorised!(|simd| {
                 let [zero, mut error, mut norm] = [f32x8::splat(simd, 0.0); 3];
-                for (within, changes) in changes.chunks_mut(GROUP).enumerate() {
+                for (within, residuals) in residuals.chunks_mut(GROUP).enumerate() {
                     let group = self.gradients.group(simd, block, within);
                     let at = group.first;
                     let places = in_zone(group.positions);
                     let [x, y, z, _] = load_columns(simd, &system.gradients[at..]);
                     let [u, v, w, _] = load_columns(simd, &moments[at..]);
                     let self_term = dot([x, y, z], [u, v, w]) + load(simd, &sources[at..]);
-                    let residual = self_term - group.velocity_sum(places, moments);
+                    let impulse = load(simd, &impulses[at..]);
+                    let residual =
+                        self_term - group.velocity_sum(places, moments) - impulse * system.compliance;
                     let inverse_diagonal = load(simd, &system.inverse_diagonals[at..]);
                     let residual = inverse_diagonal.simd_gt(0.0).select(residual, zero);
-                    let change = (inverse_diagonal * residual).max(-load(simd, &impulses[at..]));
-                    error += residual.max(0.0);
-                    norm += change * change / inverse_diagonal.max(MIN_INVERSE_DIAGONAL);
-                    store(change, changes);
+                    let floor = load(simd, &system.floors[at..]);
+                    let change = (inverse_diagonal * residual).max(floor - impulse);
+                    let violation = change / inverse_diagonal.max(MIN_INVERSE_DIAGONAL);
+                    error += floor.simd_lt(0.0).select(violation.max(0.0), violation.abs());
+                    norm += change * violation;
+                    store(residual, residuals);
                 }
                 SweepResidual { error: error.reduce_sum(), norm: norm.reduce_sum() }
             })
@@ -273,15 +292,21 @@ impl Kernels for CpuKernels {
         Ok(sweeps.into_iter().sum())
     }
 
-    fn advance(&mut self, momentum: f32) {
+    fn advance(&mut self, system: &PressureSystem, momentum: f32) {
         let parts = self.impulses.chunks_mut(CHUNK).zip(self.directions.chunks_mut(CHUNK));
         crew::map(
             parts.zip(self.impulse_moments.chunks_mut(CHUNK)),
             1,
             |part, ((impulses, directions), impulse_moments)| {
-                let changes = &self.changes[part * CHUNK..];
-                for ((impulse, direction), change) in impulses.iter_mut().zip(directions).zip(changes) {
-                    *direction = (change + momentum * *direction).max(-*impulse);
+                let [residuals, inverse_diagonals, floors] =
+                    [&self.residuals, &system.inverse_diagonals, &system.floors]
+                        .map(|all| &all[part * CHUNK..]);
+                let rows = residuals.iter().zip(inverse_diagonals).zip(floors);
+                for ((impulse, direction), ((residual, inverse), floor)) in
+                    impulses.iter_mut().zip(directions).zip(rows)
+                {
+                    let change = (inverse * residual).max(floor - *impulse);
+                    *direction = (change + momentum * *direction).max(floor - *impulse);
                     *impulse += *direction;
                 }
                 set_impulse_moments(&self.gradients, part * CHUNK, impulses, impulse_moments);

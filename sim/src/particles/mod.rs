@@ -6,14 +6,17 @@
 //! - `i` is a particle and `j` each of its neighbours, at the offset `xᵢⱼ = xᵢ − xⱼ` and the distance `r`.
 //! - `W` is the smoothing kernel, and `∇Wᵢⱼ` its gradient with respect to `xᵢ`.
 //! - `ρᵢ = Σ Wᵢⱼ` is the number density, with the walls' part, and `∇ρᵢ` its gradient with respect to `xᵢ`.
-//! - `qᵢ = pᵢ Δt` is a particle's pressure as an impulse.
+//! - `qᵢ = pᵢ Δt` is a particle's pressure as an impulse, and `Pᵢ` is its [smooth pressure](consistency).
 
 mod advection;
 pub(crate) mod cloud;
+mod coarse;
 mod columns;
 mod conjugate_gradient;
+mod consistency;
 mod contact_search;
 mod contacts;
+pub(crate) mod fits;
 mod floes;
 mod forces;
 mod immersion;
@@ -24,14 +27,18 @@ mod mph;
 mod neighbourhood;
 pub(crate) mod neighbours;
 mod pair_sums;
+mod panels;
 mod phase_change;
 mod pressure;
+mod pressure_law;
 mod publish;
 mod samples;
 mod search;
 mod settings;
+mod shifting;
 mod solver;
 mod sources;
+mod specks;
 mod stages;
 mod step;
 mod surface_tension;

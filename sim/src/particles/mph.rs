@@ -1,4 +1,5 @@
-//! Moving particle hydrodynamics (Kondo 2021), with passively moving solids (Negishi et al. 2024).
+//! Moving particle hydrodynamics (Kondo 2021), with passively moving solids (Negishi et al. 2024), for liquid that is
+//! [adrift](ParticleLiquid::is_adrift_mph).
 //!
 //! Pressure is `λ × the rate of compression + κ × the compression`. The first part and viscosity are implicit, in one
 //! symmetric system. The particles that fill a body take part in it, and are made rigid again in every iteration: after
@@ -12,57 +13,22 @@ use glam::{DVec3, Vec3, Vec4};
 use rayon::prelude::*;
 
 use super::ParticleLiquid;
+use super::ParticleSolver;
 use super::cloud::{BLOCK, Cloud, OF_BODY, Rows, Tag};
 use super::conjugate_gradient::{self, Convergence, Terms, combine};
 use super::kernel::{SmoothingKernel, WallWeight};
 use super::neighbours::{GROUP, Neighbours, PairVector, for_each_group};
+use super::pressure_law::is_moved;
 use super::samples::within;
+use super::specks::is_speck;
 use super::walls::{FIELD_CELL, REST_DISTANCE};
-use super::{Method, ParticleSolver};
-use crate::Coupling;
-use crate::constants::STANDARD_GRAVITY;
 use crate::coupling::{LinkedBody, Movers, Scale};
 use crate::error::Error;
-use crate::rigid::{Bodies, Motion, Twist, Wrench};
+use crate::rigid::{Bodies, Twist, Wrench};
 
 /// The radii of the kernels for pressure and for viscosity, in spacings.
 pub(super) const PRESSURE_RADIUS: f32 = 1.75;
 pub(super) const VISCOUS_RADIUS: f32 = 3.5;
-/// Without a bulk modulus, the deepest liquid is compressed by about this share.
-const COMPRESSION: f32 = 0.003;
-/// In spacings: the least depth that this bulk modulus is chosen for.
-const MIN_HEAD: f32 = 10.0;
-/// `λ` is at least this many times `κ` times the step. Under 1, the explicit part of the pressure would add energy.
-const MIN_BULK_VISCOSITY: f32 = 1.5;
-
-/// The most spacings that sound may cross in a step. With more, what the step leaves out of the compression adds energy.
-pub(super) const ACOUSTIC_CFL: f32 = 6.0;
-
-impl ParticleLiquid {
-    /// The bulk modulus in pascals, if the liquid is stepped by MPH.
-    pub fn bulk_modulus(&self) -> Option<f32> {
-        let Method::Mph { bulk_modulus, .. } = self.method else { return None };
-        let domain = self.lattice();
-        let head = |emitter: &crate::emit::Emitter| {
-            let top = emitter.shape.bounds().moved(emitter.pose).intersection(self.tank).max.y;
-            let speed = emitter.velocity.length() + emitter.outward_speed(emitter.flow, &domain);
-            top - self.tank.min.y + speed * speed / (2.0 * STANDARD_GRAVITY)
-        };
-        let head = self.fills.iter().chain(&self.inflows).map(head).fold(MIN_HEAD * self.spacing, f32::max);
-        Some(bulk_modulus.unwrap_or(self.density * STANDARD_GRAVITY * head / COMPRESSION))
-    }
-}
-
-fn is_moved(body: &LinkedBody) -> bool {
-    (body.motion, body.link.direction) == (Motion::Dynamic, Coupling::TwoWay) && body.link.strength > 0.0
-}
-
-/// Whether bodies float in a tank of thin liquid. Under its own weight that would lock together with Kondo's kernel, and
-/// lodge between a body's particles: either keeps a swamped deck under. So it has the spline, and meets distance fields.
-pub(super) fn floats_on_fields(liquid: &ParticleLiquid, bodies: &[LinkedBody]) -> bool {
-    (liquid.has_tank || liquid.is_carried) && !liquid.is_viscous() && bodies.iter().any(is_moved)
-}
-
 /// A particle that fills a part of a body.
 struct InteriorParticle {
     /// In metres, in the body's axes.
@@ -88,7 +54,7 @@ impl Interiors {
         let scale = liquid.scale();
         let wall = WallWeight::new(kernel);
         let interior = |body: &LinkedBody| {
-            let is_filled = liquid.bulk_modulus().is_some() && !floats_on_fields(liquid, bodies);
+            let is_filled = liquid.is_adrift_mph(bodies) && !is_speck(body, scale.spacing);
             if !(is_filled && is_moved(body) && body.shape.thickness().is_none()) {
                 return Ok(None);
             }
@@ -143,11 +109,6 @@ impl Interiors {
 }
 
 impl ParticleSolver {
-    /// `κ`, in the solver's units; 0 for SPH.
-    pub(super) fn stiffness(&self) -> f32 {
-        self.liquid.bulk_modulus().unwrap_or(0.0) / (self.liquid.density * self.scale.spacing.powi(2))
-    }
-
     /// Gives the particles of bodies the velocities that those would end the step with if they were dry.
     pub(super) fn move_interiors(&mut self, movers: &Movers) {
         if self.solids.interiors.is_empty() {
@@ -173,14 +134,8 @@ impl ParticleSolver {
         cancel: &AtomicBool,
     ) -> Result<Convergence, Error> {
         let mut viscosity = self.viscosity(dt, movers)?;
-        let stiffness = self.stiffness();
-        let given = match self.liquid.method {
-            Method::Mph { bulk_viscosity: Some(given), .. } => {
-                given / (self.liquid.density * self.scale.spacing.powi(2))
-            }
-            _ => 0.0,
-        };
-        let bulk_viscosity = dt * given.max(MIN_BULK_VISCOSITY * stiffness * dt);
+        let law = self.pressure_law.expect("the liquid is stepped by MPH");
+        let bulk_viscosity = dt * law.bulk_viscosity(dt);
         let Self { neighbourhood, state, .. } = self;
         let impulses = &mut self.scratch.impulses;
         let Cloud { positions, velocities, tags } = &mut state.cloud;
@@ -189,7 +144,7 @@ impl ParticleSolver {
         };
         let wall_terms = neighbourhood.wall_terms(positions, movers);
         let elastic: Vec<f32> =
-            neighbourhood.excesses.iter().map(|excess| dt * stiffness * excess.max(0.0)).collect();
+            neighbourhood.excesses.iter().map(|excess| dt * law.stiffness * excess.max(0.0)).collect();
         // After the particles' velocities come two entries for each body's twist.
         let count = velocities.len();
         let mut twists = movers.all.iter().map(|mover| mover.twist).collect::<Vec<_>>();

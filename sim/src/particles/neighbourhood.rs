@@ -1,10 +1,11 @@
 //! What follows from where the particles are: their order, their neighbours, their walls and their densities.
 
-use glam::{Vec3, Vec4};
+use glam::{DVec2, Vec2, Vec3, Vec4};
 
 use super::ParticleSolver;
-use super::cloud::{CHUNK, Rows};
+use super::cloud::{CHUNK, Rows, Tag};
 use super::conjugate_gradient::combine;
+use super::consistency::burial;
 use super::floes::Floes;
 use super::kernel::SmoothingKernel;
 use super::kernels::PressureSystem;
@@ -30,6 +31,8 @@ pub(super) struct Neighbourhood {
     pub excesses: Vec<f32>,
     /// The mean of those excesses, with the negative ones taken as 0.
     pub density_error: f32,
+    /// How far the buried particles together are under their rest density, as a mean over all.
+    pub dilation: f32,
     pub floes: Floes,
     pub system: PressureSystem,
     /// `|∇ρ|` at a flat surface.
@@ -49,6 +52,7 @@ impl Neighbourhood {
             wall_neighbours: Vec::new(),
             excesses: Vec::new(),
             density_error: 0.0,
+            dilation: 0.0,
             floes: Floes::default(),
             system: PressureSystem::default(),
         }
@@ -132,8 +136,16 @@ impl ParticleSolver {
             excesses[wall.particle as usize] += wall.weight;
             system.gradients[wall.particle as usize] += Vec4::from((wall.gradient, 0.0));
         }
-        let of_block = |_, block: &[f32]| f64::from(block.iter().map(|excess| excess.max(0.0)).sum::<f32>());
-        let blocks = crew::map(excesses.chunks(CHUNK), 1, of_block);
-        self.neighbourhood.density_error = (blocks.iter().sum::<f64>() / cloud.count().max(1) as f64) as f32;
+        let of_block = |_, (excesses, tags): (&[f32], &[Tag])| {
+            let each = excesses
+                .iter()
+                .zip(tags)
+                .map(|(excess, tag)| Vec2::new(excess.max(0.0), excess * burial(tag.depth)));
+            each.sum::<Vec2>().as_dvec2()
+        };
+        let blocks = crew::map(excesses.chunks(CHUNK).zip(cloud.tags.chunks(CHUNK)), 1, of_block);
+        let means = (blocks.iter().sum::<DVec2>() / cloud.count().max(1) as f64).as_vec2();
+        self.neighbourhood.dilation = (-means.y).max(0.0);
+        self.neighbourhood.density_error = means.x;
     }
 }

@@ -31,6 +31,8 @@ pub enum PairVector {
     Gradient,
     /// The unit offset times `√(|W′| / r)`. Its outer product with itself weighs a viscous force.
     Viscous,
+    /// `∇Wᵢⱼ` of the wide kernel by which particles attract each other.
+    Cohesive,
 }
 
 /// Two neighbours of a group. Each word has the first's weight in its low half, and the second's in its high half.
@@ -126,7 +128,7 @@ impl Neighbours {
         vector: PairVector,
         sums: &mut Vec<NeighbourSums>,
     ) {
-        self.unit = if vector == PairVector::Gradient { -PAIR_WEIGHT_UNIT } else { PAIR_WEIGHT_UNIT };
+        self.unit = if vector == PairVector::Viscous { PAIR_WEIGHT_UNIT } else { -PAIR_WEIGHT_UNIT };
         self.axes.set(positions);
         self.blocks.resize_with(positions.len().div_ceil(BLOCK), Block::default);
         sums.resize(positions.len(), NeighbourSums::default());

@@ -4,8 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x8, f32x16, f64x8, i32x8, i32x16, u32x8};
 use glam::Vec4;
 
-use super::columns::{load, load_columns, store_columns};
-use super::kernel::SmoothingKernel;
+use super::columns::{load_columns, store_columns};
 use super::neighbours::{Couple, GROUP, Triple};
 use crate::constants::INTERFACE_CONTRAST;
 use crate::simd::prefetch;
@@ -31,11 +30,6 @@ impl<S: Simd> Group<'_, S> {
     #[inline(always)]
     pub fn fitted<'v, T>(&self, values: &'v [T]) -> &'v [T] {
         &values[..self.all[0].len()]
-    }
-
-    #[inline(always)]
-    fn group_values(&self, values: &[f32]) -> f32x8<S> {
-        load(self.simd, &self.fitted(values)[self.first..])
     }
 
     /// Sums with `add`, which is handed each neighbour, its offsets from the group, and its weights in units.
@@ -66,6 +60,36 @@ impl<S: Simd> Group<'_, S> {
             *even = (*even + odd) * self.unit;
         }
         even
+    }
+
+    /// Like [`Self::fold`], for so many sums that there are no registers to keep two sets of them.
+    #[inline(always)]
+    pub fn fold_narrow<const N: usize>(
+        &self,
+        add: impl Fn(&mut [f32x8<S>; N], usize, Triple<S>, f32x8<S>),
+    ) -> [f32x8<S>; N] {
+        let mut sums = [f32x8::splat(self.simd, 0.0); N];
+        for couple in self.couples {
+            prefetch::<1, _>(std::ptr::from_ref(couple).wrapping_add(PREFETCH_DISTANCE));
+            let words = u32x8::load_array_ref(self.simd, &couple.weights);
+            let [first, second] = couple.others;
+            add(
+                &mut sums,
+                first as usize,
+                self.offsets(first),
+                (words & 0xffff).bitcast::<i32x8<S>>().to_float(),
+            );
+            add(
+                &mut sums,
+                second as usize,
+                self.offsets(second),
+                (words >> 16u32).bitcast::<i32x8<S>>().to_float(),
+            );
+        }
+        for sum in &mut sums {
+            *sum *= self.unit;
+        }
+        sums
     }
 
     #[inline(always)]
@@ -166,58 +190,26 @@ impl<S: Simd> Group<'_, S> {
     }
 
     #[inline(always)]
-    fn group_vectors(&self, values: &[Vec4]) -> [f32x8<S>; 4] {
+    pub fn group_vectors(&self, values: &[Vec4]) -> [f32x8<S>; 4] {
         load_columns(self.simd, &self.fitted(values)[self.first..])
     }
 
-    /// See [`Kernels::colour_gradient`](super::kernels::Kernels::colour_gradient).
+    /// See [`Kernels::cohesion`](super::kernels::Kernels::cohesion).
     #[inline(always)]
-    pub fn colour_gradient(&self, colours: &[f32]) -> [Vec4; GROUP] {
-        let colour = self.group_values(colours);
-        let colours = self.fitted(colours);
-        let zero = f32x8::splat(self.simd, 0.0);
+    pub fn cohesion(&self, attracted: &[[f32; 2]]) -> [Vec4; GROUP] {
+        let attracted = self.fitted(attracted);
+        let mut own = [[0.0; GROUP]; 2];
+        for (lane, &[root, colour]) in attracted[self.first..].iter().take(GROUP).enumerate() {
+            (own[0][lane], own[1][lane]) = (root, colour);
+        }
+        let roots = f32x8::load_array(self.simd, own[0]);
+        let colours = f32x8::load_array(self.simd, own[1]);
+        let across = roots * (1.0 - INTERFACE_CONTRAST);
         separate(self.fold(
             #[inline(always)]
             |sums, other, offsets, weights| {
-                add_scaled(sums, offsets, colour.simd_eq(colours[other]).select(zero, weights))
-            },
-        ))
-    }
-
-    /// See [`Kernels::surface_tension`](super::kernels::Kernels::surface_tension).
-    #[inline(always)]
-    pub fn surface_tension(
-        &self,
-        kernel: &SmoothingKernel,
-        colours: &[f32],
-        derivatives: &[Vec4],
-    ) -> [Vec4; GROUP] {
-        let colour = self.group_values(colours);
-        let derivative = self.group_vectors(derivatives);
-        let zero = f32x8::splat(self.simd, 0.0);
-        let is_interior =
-            (derivative[0].abs() + derivative[1].abs() + derivative[2].abs() + derivative[3].abs())
-                .simd_eq(0.0)
-                .all_true();
-        separate(self.fold(
-            #[inline(always)]
-            |sums, other, offsets, weights| {
-                let neighbour = derivatives[other];
-                if is_interior && neighbour == Vec4::ZERO {
-                    return;
-                }
-                let colour_share =
-                    colour.simd_eq(colours[other]).select(zero + 1.0, zero + (1.0 - INTERFACE_CONTRAST));
-                let share = weights.simd_gt(0.0).select(colour_share * self.unit.recip(), zero);
-                let difference =
-                    [neighbour.x - derivative[0], neighbour.y - derivative[1], neighbour.z - derivative[2]];
-                let [across, along] = kernel.hessians(dot(offsets, offsets).sqrt());
-                add_scaled(sums, difference, across * share);
-                add_scaled(
-                    sums,
-                    offsets,
-                    (derivative[3] + neighbour.w).mul_add(weights, along * share * dot(offsets, difference)),
-                );
+                let [root, colour] = attracted[other];
+                add_scaled(sums, offsets, colours.simd_eq(colour).select(roots, across) * root * weights)
             },
         ))
     }

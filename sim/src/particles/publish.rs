@@ -82,7 +82,11 @@ impl ParticleSolver {
                 balance.frozen_mass += mass;
             }
         }
-        balance.compression_energy *= 0.5 * f64::from(self.stiffness()) * mass_unit * spacing * spacing;
+        balance.compression_energy *= 0.5
+            * f64::from(self.pressure_law.map_or(0.0, |law| law.stiffness))
+            * mass_unit
+            * spacing
+            * spacing;
         let DensityErrors { sum, substeps } = self.state.density_errors;
         balance.density_error =
             if substeps > 0.0 { sum / substeps } else { self.neighbourhood.density_error.into() };
@@ -127,7 +131,7 @@ impl ParticleSolver {
                 let (sum, count) = &mut cells[(cell.x + size.x * (cell.y + size.y * cell.z)) as usize];
                 *sum += CELLS_PER_SPACING
                     * CELLS_PER_SPACING
-                    * (tag(particle).pressure + tag(particle).divergence_pressure);
+                    * (tag(particle).pressure + self.surface_head(particle.index as usize));
                 *count += 1.0;
             }
             pressures.extend(cells.into_iter().map(|(sum, count)| sum / count.max(1.0)));

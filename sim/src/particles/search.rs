@@ -247,7 +247,9 @@ impl Search {
             (PairVector::Gradient, [.., 0.0, 0.0]) => {
                 quantise_weights::<S, 2, false>(simd, kernel, distances, totals)
             }
-            (PairVector::Gradient, _) => quantise_weights::<S, 4, false>(simd, kernel, distances, totals),
+            (PairVector::Gradient | PairVector::Cohesive, _) => {
+                quantise_weights::<S, 4, false>(simd, kernel, distances, totals)
+            }
             (PairVector::Viscous, _) => quantise_weights::<S, 4, true>(simd, kernel, distances, totals),
         }
         let mut sums = [totals.vector, [zero; 3]];

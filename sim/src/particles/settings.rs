@@ -19,15 +19,17 @@ pub(super) const SPACINGS_PER_CELL: f32 = 2.0;
 /// The most cells of that lattice along one axis. Beyond this, 32-bit coordinates are too coarse.
 const MAX_CELLS: f32 = 120_000.0;
 /// What a particle takes in a checkpoint.
-const SAVED_BYTES_PER_PARTICLE: f64 = 64.0;
+const SAVED_BYTES_PER_PARTICLE: f64 = 76.0;
 /// The particles twice over while they are sorted, the solves' arrays and a frame.
-const BYTES_PER_PARTICLE: f64 = 480.0;
+const BYTES_PER_PARTICLE: f64 = 600.0;
 /// What a neighbour takes in a list.
 const BYTES_PER_PAIR: f64 = 4.5;
 /// About how many neighbours a particle has under the spline, under the wide kernel, and under MPH's viscous kernel.
 const SPLINE_NEIGHBOURS: f64 = 32.0;
 const WIDE_NEIGHBOURS: f64 = 100.0;
 const MPH_VISCOUS_NEIGHBOURS: f64 = 180.0;
+/// About how many times as many neighbours attract a particle as press on it.
+const COHESIVE_RATIO: f64 = 7.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
@@ -102,12 +104,13 @@ pub struct ParticleLiquid {
     pub inflows: Vec<Emitter>,
     /// In seconds. Gravity, pressure and speed may shorten a step further.
     pub longest_step: Option<f32>,
-    /// A viscosity that calms the particles' noise and does not cling to walls, in units of
+    /// A viscosity that acts only on the particles' noise, in units of
     /// `√(9.81 spacing³ + spacing × tension / density)`.
     pub damping: f32,
-    /// Whether particles reach three spacings, with four times the neighbours, so that weak forces move them too. In a
-    /// flat tank they always do.
+    /// Whether particles reach three spacings, with four times the neighbours. In a flat tank they always do.
     pub is_wide: bool,
+    /// Whether SPH weighs neighbours as MPH does.
+    pub has_mph_weights: bool,
     pub most_iterations: u32,
     /// In radians, where the surface meets a wall: 0 wets it fully.
     pub contact_angle: f32,
@@ -139,8 +142,9 @@ impl ParticleLiquid {
             fills: Vec::new(),
             inflows: Vec::new(),
             longest_step: None,
-            damping: 0.05,
+            damping: 0.1,
             is_wide: false,
+            has_mph_weights: false,
             most_iterations: 100,
             contact_angle: std::f32::consts::FRAC_PI_2,
             diffusivity: 1.4e-7,
@@ -173,6 +177,18 @@ impl ParticleLiquid {
         self.materials.iter().any(|material| material.is_viscous(self.density, self.lattice_cell()))
     }
 
+    /// In N/m.
+    pub(super) fn most_tension(&self) -> f32 {
+        self.materials
+            .iter()
+            .map(|material| material.surface_tension.unwrap_or(self.surface_tension))
+            .fold(0.0, f32::max)
+    }
+
+    pub fn has_tension(&self) -> bool {
+        self.most_tension() > 0.0
+    }
+
     /// The cell, in metres, that thin walls are made watertight for. They become 1.75 times as thick.
     pub fn wall_cell(&self) -> f32 {
         super::walls::barrier_cell(self.has_wide_kernel()) * self.spacing
@@ -182,12 +198,19 @@ impl ParticleLiquid {
         self.is_wide || self.is_flat()
     }
 
-    /// About how many neighbours a particle has for pressure, and for viscosity.
-    pub fn neighbours(&self) -> [f64; 2] {
+    /// About how many neighbours a particle has for pressure, for viscosity and for tension.
+    pub fn neighbours(&self) -> [f64; 3] {
         let pressure = if self.is_wide && !self.is_flat() { WIDE_NEIGHBOURS } else { SPLINE_NEIGHBOURS };
-        let viscosity =
-            if self.method != Method::Sph && !self.is_flat() { MPH_VISCOUS_NEIGHBOURS } else { pressure };
-        [pressure, if self.is_viscous() { viscosity } else { 0.0 }]
+        let viscosity = if (self.method != Method::Sph || self.has_mph_weights) && !self.is_flat() {
+            MPH_VISCOUS_NEIGHBOURS
+        } else {
+            pressure
+        };
+        [
+            pressure,
+            if self.is_viscous() { viscosity } else { 0.0 },
+            if self.has_tension() { COHESIVE_RATIO * pressure } else { 0.0 },
+        ]
     }
 
     pub(super) fn seeding(&self) -> Seeding<'_> {
@@ -234,8 +257,8 @@ impl Fluid for ParticleLiquid {
         }
     }
 
-    fn stages(&self, _surroundings: Surroundings) -> Stages {
-        super::stages::list(self)
+    fn stages(&self, surroundings: Surroundings) -> Stages {
+        super::stages::list(self, surroundings.bodies)
     }
 
     fn phase(&self) -> Phase {

@@ -6,13 +6,17 @@ use serde::{Deserialize, Serialize};
 use super::cloud::{Cloud, Tag};
 use super::contact_search::ContactSearch;
 use super::contacts::CachedContact;
+use super::fits::Fits;
 use super::immersion::impulse_gain;
 use super::kernel::SmoothingKernel;
 use super::kernels::Kernels;
-use super::mph::{ACOUSTIC_CFL, Interiors, PRESSURE_RADIUS, VISCOUS_RADIUS, floats_on_fields};
+use super::mph::{Interiors, PRESSURE_RADIUS, VISCOUS_RADIUS};
 use super::neighbourhood::Neighbourhood;
+use super::panels::Panels;
 use super::phase_change::regions;
+use super::pressure_law::PressureLaw;
 use super::step::Prepared;
+use super::surface_tension::Cohesion;
 use super::walls::Walls;
 use super::{Method, ParticleLiquid};
 use crate::coupling::Scale;
@@ -28,12 +32,12 @@ use crate::solver::{Solver, Start};
 const GRAVITY_STEP: f32 = 0.2;
 /// The longest step that capillary waves allow, as a share of `√(density × spacing³ / tension)`.
 const CAPILLARY_STEP: f32 = 0.15;
-/// The longest step under pressure, as a share of `spacing × √(density / pressure)`. The kernel then acts as a spring,
-/// on which a longer step makes particles chatter.
-const PRESSURE_STEP: f32 = 0.45;
-/// Pressure that only corrects an error grows as the step shrinks. So it may ask for at most this many times the steps
-/// that gravity does.
-const MAX_PRESSURE_RATE: f32 = 4.0;
+/// The longest step under pressure, as a share of `spacing × √(density / pressure)`. A sudden pressure is not yet smooth, and
+/// stirs the particles by as much as its impulse in a step.
+const PRESSURE_STEP: f32 = 0.4;
+/// The most spacings that sound may cross in a step of MPH as published. With more, what the step leaves out of the compression
+/// adds energy.
+const ACOUSTIC_CFL: f32 = 6.0;
 /// The square spacings in a square cell of the lattice.
 const SQUARE_CELL: f32 = 4.0;
 
@@ -83,11 +87,14 @@ pub(crate) struct State {
     /// The liquid's force and torque on each body in the last substep, in SI units.
     pub(super) forces: Vec<Wrench>,
     pub(super) ledger: Ledger,
+    pub(super) has_started: bool,
+    /// The seconds for which surface tension has yet to act.
+    pub(super) tension_due: f32,
     pub(super) top_speed: f32,
+    /// Its size in the last substep, in spacings/s².
+    pub(super) gravity: f32,
     /// The root mean square of the particles' pressure, as a peak that decays.
     pub(super) rms_pressure: f32,
-    /// Whether the last divergence solve took more than one iteration.
-    pub(super) warm_starts_divergence: bool,
     pub(super) density_errors: DensityErrors,
     drifts: Vec<DVec3>,
     next_id: u32,
@@ -105,6 +112,7 @@ impl State {
 pub(super) struct Solids {
     /// The distance fields that the liquid meets.
     pub walls: Walls,
+    pub panels: Panels,
     /// The particles by which bodies touch each other.
     pub surfaces: ContactSearch,
     /// The particles that fill bodies in MPH.
@@ -119,6 +127,9 @@ pub(super) struct Solids {
 pub(super) struct Scratch {
     pub impulses: Vec<f32>,
     pub vectors: Vec<Vec4>,
+    pub fits: Fits,
+    /// The velocities at which the particles are shifted in this step.
+    pub shifts: Vec<Vec4>,
 }
 
 pub(crate) struct ParticleSolver {
@@ -127,6 +138,13 @@ pub(crate) struct ParticleSolver {
     pub(super) kernel: SmoothingKernel,
     /// `None` if the liquid is too thin for an implicit viscous solve.
     pub(super) viscous_kernel: Option<SmoothingKernel>,
+    /// `None` under SPH.
+    pub(super) pressure_law: Option<PressureLaw>,
+    /// See [`ParticleLiquid::is_adrift_mph`]. All other liquid has the [consistent gradient](super::consistency),
+    /// [shifting](super::shifting) and the [projected solve](super::pressure).
+    pub(super) is_adrift_mph: bool,
+    /// `None` if the liquid has no surface tension.
+    pub(super) cohesion: Option<Cohesion>,
     pub(super) materials: Vec<MaterialConstants>,
     /// Where each of the liquid's changes acts. `None` is everywhere.
     pub(super) regions: Vec<Option<Solid>>,
@@ -137,6 +155,8 @@ pub(crate) struct ParticleSolver {
     pub(super) neighbourhood: Neighbourhood,
     pub(super) kernels: Box<dyn Kernels>,
     pub(super) prepared: Option<Prepared>,
+    /// Whether the frame could still be taken again in shorter steps.
+    pub(super) can_retake: bool,
     pub(super) scratch: Scratch,
 }
 
@@ -158,11 +178,10 @@ impl ParticleSolver {
         let is_flat = scale.is_flat;
         let wide = liquid.has_wide_kernel().then(|| SmoothingKernel::wide(scale.is_flat));
         let [kernel, viscous_kernel] = match liquid.method {
-            Method::Sph => [wide.unwrap_or(SmoothingKernel::SPLINE); 2],
-            Method::Mph { .. } if floats_on_fields(liquid, linked) => {
-                [wide.unwrap_or(SmoothingKernel::SPLINE); 2]
-            }
-            Method::Mph { .. } => [
+            Method::Sph if !liquid.has_mph_weights => [wide.unwrap_or(SmoothingKernel::SPLINE); 2],
+            // Under the pressure that tension makes, Kondo's weight leaves the surface too rough.
+            Method::Mph { .. } if liquid.has_tension() => [wide.unwrap_or(SmoothingKernel::SPLINE); 2],
+            _ => [
                 wide.unwrap_or(SmoothingKernel::quadratic(PRESSURE_RADIUS, is_flat)),
                 SmoothingKernel::quadratic(VISCOUS_RADIUS, is_flat),
             ],
@@ -175,6 +194,9 @@ impl ParticleSolver {
             scale,
             kernel,
             viscous_kernel: liquid.is_viscous().then_some(viscous_kernel),
+            pressure_law: liquid.pressure_law(linked),
+            is_adrift_mph: liquid.is_adrift_mph(linked),
+            cohesion: liquid.has_tension().then(|| Cohesion::new(&kernel)),
             materials: materials.collect(),
             regions: regions(&liquid.changes, scale.spacing, cancel)?,
             supply: Supply::new(
@@ -185,6 +207,7 @@ impl ParticleSolver {
             )?,
             solids: Solids {
                 walls,
+                panels: Panels::new(linked.len()),
                 surfaces: ContactSearch::new(scale, linked),
                 interiors: Interiors::new(liquid, &kernel, linked, cancel)?,
                 gains: linked
@@ -194,6 +217,7 @@ impl ParticleSolver {
                 drifters: Drifter::all(linked, liquid.density, liquid.lattice_cell(), cancel)?,
             },
             prepared: None,
+            can_retake: false,
             state: State { forces: vec![Wrench::default(); linked.len()], ..State::default() },
             neighbourhood: Neighbourhood::new(&kernel),
             kernels,
@@ -221,14 +245,27 @@ impl ParticleSolver {
 
     /// The steps a second that it needs under `gravity` even at rest, and why.
     pub fn rates(&self, gravity: f32) -> [(Part, f32); 3] {
-        let capillary_rate =
-            |material: &MaterialConstants| (material.tension / material.mass).sqrt() / CAPILLARY_STEP;
-        let capillary = self.materials.iter().map(capillary_rate).fold(0.0, f32::max);
-        let waves = (gravity / self.scale.spacing).sqrt() / GRAVITY_STEP;
-        let pressure = (self.state.rms_pressure.sqrt() / PRESSURE_STEP).min(MAX_PRESSURE_RATE * waves);
-        let sound = self.stiffness().sqrt() / ACOUSTIC_CFL;
+        let capillary = self.capillary_rate();
+        let waves = self.gravity_rate(gravity);
+        let sound = self
+            .pressure_law
+            .filter(|_| self.is_adrift_mph)
+            .map_or(0.0, |law| law.stiffness.sqrt() / ACOUSTIC_CFL);
         let asked = self.liquid.longest_step.map_or(0.0, f32::recip);
-        [(Part::Fluid, capillary), (Part::Gravity, waves), (Part::Fluid, pressure.max(sound).max(asked))]
+        [(Part::Fluid, capillary), (Part::Gravity, waves), (Part::Fluid, sound.max(asked))]
+    }
+
+    pub(super) fn capillary_rate(&self) -> f32 {
+        let rate = |material: &MaterialConstants| (material.tension / material.mass).sqrt() / CAPILLARY_STEP;
+        self.materials.iter().map(rate).fold(0.0, f32::max)
+    }
+
+    pub(super) fn pressure_rate(&self) -> f32 {
+        self.state.rms_pressure.sqrt() / PRESSURE_STEP
+    }
+
+    pub(super) fn gravity_rate(&self, gravity: f32) -> f32 {
+        (gravity / self.scale.spacing).sqrt() / GRAVITY_STEP
     }
 
     /// The steps a second that the fastest particle needs.

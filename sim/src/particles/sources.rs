@@ -12,7 +12,6 @@ use super::contacts::Contacts;
 use super::pressure::Goal;
 use super::samples::PoissonDisk;
 use super::settings::SPACINGS_PER_CELL;
-use crate::constants::STANDARD_GRAVITY;
 use crate::coupling::Movers;
 use crate::cut_cells::Obstacle;
 use crate::emit::{EmitterState, SpawnedParticle, SpawnedParticles, Stream, SupplyStep, fill, scatter};
@@ -34,12 +33,8 @@ const MAX_RELAXATIONS: u32 = 40;
 const RELAXATIONS_TO_ESCAPE: u32 = 6;
 /// A fill counts as relaxed once no particle has this excess of density.
 const RELAXED_EXCESS: f32 = 0.01;
-/// Relaxing multiplies each excess by this, since a density solve removes only half of it.
-const RELAXATION_GAIN: f32 = 2.0;
 /// In spacings: the farthest that one pass of it moves a particle.
 const MAX_RELAXATION_MOVE: f32 = 0.2;
-/// The first solves have no warm start, so their steps are kept as short as for liquid this many times as deep.
-const START_DEPTH_FACTOR: f32 = 4.0;
 /// In cells of the lattice: the room around the emitters or the particles where there is no tank.
 const DOMAIN_MARGIN: f32 = 4.0;
 
@@ -125,9 +120,6 @@ impl ParticleSolver {
             if particles.all(|(&excess, tag)| excess < RELAXED_EXCESS || tag.body().is_some()) {
                 break;
             }
-            for excess in self.neighbourhood.excesses.iter_mut().filter(|excess| **excess > 0.0) {
-                *excess *= RELAXATION_GAIN;
-            }
             let still = vec![glam::Vec4::ZERO; self.state.cloud.count()];
             let velocities = std::mem::replace(&mut self.state.cloud.velocities, still);
             self.project(Goal::Density, 1.0, &mut movers, &mut Contacts::default(), cancel)?;
@@ -136,15 +128,12 @@ impl ParticleSolver {
             for (position, shift) in cloud.positions.iter_mut().zip(moves) {
                 *position += shift.clamp_length_max(MAX_RELAXATION_MOVE);
             }
-            cloud.tags.iter_mut().for_each(|tag| tag.pressure = 0.0);
             let velocities = cloud.velocities.clone();
             self.solids.walls.confine(cloud, |_| true, |_, _| Vec3::ZERO);
             cloud.velocities = velocities;
             self.neighbourhood.is_fresh = false;
         }
         self.state.top_speed = self.state.cloud.top_speed();
-        let depth = self.scale.bounds(&self.state.cloud.positions).size().y.max(0.0);
-        self.state.rms_pressure = STANDARD_GRAVITY * depth / self.scale.spacing.powi(2) * START_DEPTH_FACTOR;
         Ok(())
     }
 

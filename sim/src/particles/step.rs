@@ -5,19 +5,19 @@ use std::sync::atomic::AtomicBool;
 use glam::{Vec3, Vec4};
 
 use super::cloud::Cloud;
-use super::conjugate_gradient::{self, Terms};
+use super::conjugate_gradient::{self, Terms, combine};
 use super::contact_search::{ContactPoint, is_sampled};
 use super::contacts::Contacts;
 use super::solver::DensityErrors;
 
+use super::ParticleSolver;
 use super::pressure::Goal;
-use super::{Method, ParticleSolver, immersion};
 
 use crate::coupling::drift::{PointMass, WetPoint};
 use crate::coupling::{CouplingMethod, LinkedBody, Mover, Movers};
 
 use crate::emit::{Discharge, Stream, SupplyStep};
-use crate::error::{Error, Part};
+use crate::error::{Error, Fault, Part};
 
 use crate::frame::{Contact, Layer};
 use crate::report::{Report, Stage};
@@ -35,12 +35,14 @@ const SPEED_TOLERANCE_FACTOR: f32 = 10.0;
 const TYPICAL_SPEED_SHARE: f32 = 0.002;
 /// It is also at least this many spacings a step, so that still, weightless liquid has a tolerance.
 const MIN_TYPICAL_TRAVEL: f32 = 1e-4;
+/// A blow cannot be foreseen. If its pressure would have asked for this many times the steps, the frame is taken again.
+const MAX_PRESSURE_OVERSHOOT: f32 = 2.0;
 
 /// What one part of a substep hands on to the next.
 pub(super) struct Prepared {
     movers: Movers,
     contact_points: Vec<ContactPoint>,
-    padding: Vec<PointMass>,
+    specks: Vec<WetPoint>,
     drifting: Vec<WetPoint>,
     streams: Vec<Stream>,
 }
@@ -61,7 +63,11 @@ impl Solver for ParticleSolver {
         pace.follow_jets(&self.liquid.inflows, &self.liquid.lattice(), travel);
         pace.follow_paddles(travel, cap);
         pace.require(Part::Fluid, self.flow_rate());
-        Ok(pace.highest(cap)?.into())
+        // A longer step under pressure only stirs the particles more, so this does not stop a run.
+        pace.require(Part::Fluid, self.pressure_rate().min(pace.rate_of(cap)));
+        let rate = pace.highest(cap)?;
+        self.can_retake = pace.can_refine() && rate < pace.rate_of(cap);
+        Ok(rate.into())
     }
 
     fn energy(&mut self, _: &AtomicBool) -> Result<Option<solver::Energy>, Error> {
@@ -97,12 +103,16 @@ impl Solver for ParticleSolver {
     }
 
     fn prepare(&mut self, step: &Substep, report: &mut Report) -> Result<WetBodies, Error> {
-        let Substep { dt, gravity, linked, bodies, cancel, .. } = *step;
+        let Substep { dt, linked, bodies, cancel, .. } = *step;
         self.neighbourhood.is_fresh &=
             !self.solids.walls.reshape(&step.before.morphs, linked, self.liquid.wall_cell(), cancel)?;
         self.update_neighbourhood(bodies, report)?;
+        if !std::mem::replace(&mut self.state.has_started, true) && !self.is_adrift_mph {
+            self.settle(step)?;
+        }
         self.apply_changes(step.changes(), dt);
-        self.state.density_errors.sum += f64::from(self.neighbourhood.density_error);
+        self.state.density_errors.sum +=
+            f64::from(self.neighbourhood.density_error + self.neighbourhood.dilation);
         self.state.density_errors.substeps += 1.0;
         if self.neighbourhood.density_error > VISIBLE_COMPRESSION.max(2.0 * self.liquid.tolerance) {
             report.warn(
@@ -113,11 +123,11 @@ impl Solver for ParticleSolver {
         }
 
         let mut movers = Movers::new(self.scale, bodies, &step.after.poses, dt);
-        let padding = immersion::with_momenta(self.padding(linked, bodies), bodies, dt * gravity);
+        let specks = self.wet_specks(linked, bodies);
         let drifting = self.drifting_points(bodies);
-        let [mut sampled, others] = self.wet_bodies(step, &mut movers, &drifting);
+        let [mut sampled, others] = self.wet_bodies(step, &mut movers, [&drifting, &specks]);
         let contact_points = self.solids.surfaces.find(&mut sampled, step, &movers)?;
-        self.prepared = Some(Prepared { movers, contact_points, padding, drifting, streams: Vec::new() });
+        self.prepared = Some(Prepared { movers, contact_points, specks, drifting, streams: Vec::new() });
         report.lap(Stage::Bodies);
         let bodies =
             sampled.into_iter().chain(others).map(|body| CoupledBody { body, contacts: IslandContacts::All });
@@ -131,10 +141,7 @@ impl Solver for ParticleSolver {
     fn solve(&mut self, step: &Substep, islands: &mut Vec<Island>, report: &mut Report) -> Result<(), Error> {
         let Substep { dt, gravity, cancel, .. } = *step;
         let mut prepared = self.prepared.take().expect("the substep was prepared");
-        let Prepared { movers, contact_points, padding, drifting, streams } = &mut prepared;
-        for island in islands.iter_mut() {
-            PointMass::attach_all(padding, island);
-        }
+        let Prepared { movers, contact_points, specks, drifting, streams } = &mut prepared;
         let units = movers.in_metres(Wrench { linear: Vec3::ONE, angular: Vec3::ONE });
         movers.join(std::mem::take(islands), |body| {
             let Wrench { linear, angular } = self.state.forces[body].times(dt);
@@ -148,34 +155,43 @@ impl Solver for ParticleSolver {
             dt,
             impact_speed,
         );
-        let start_velocities =
-            if drifting.is_empty() { Vec::new() } else { self.state.cloud.velocities.clone() };
+        let start_velocities = if drifting.is_empty() && specks.is_empty() {
+            Vec::new()
+        } else {
+            self.state.cloud.velocities.clone()
+        };
         report.lap(Stage::Bodies);
 
-        if self.liquid.method == Method::Sph {
-            let solved = self.project(Goal::Divergence, dt, movers, &mut Contacts::default(), cancel)?;
-            report.pressure_iterations += solved.iterations;
-            self.kernels.lap(Stage::Divergence, report);
-        }
         movers.release();
         let states = step.emitters();
         let domain = &self.inflow_domain(states[1]);
         *streams = self.supply.streams(SupplyStep { domain, states, dt, count: self.state.cloud.count() });
 
+        self.release_sealed(movers);
         self.apply_explicit_forces(dt, gravity, step.force_fields)?;
-        self.impose_streams(streams);
         self.move_interiors(movers);
         self.apply_surface_tension(dt, movers)?;
-        self.neighbourhood.floes.make_rigid(&self.state.cloud.positions, &mut self.state.cloud.velocities);
         self.kernels.lap(Stage::Forces, report);
+        if !self.is_adrift_mph {
+            report.pressure_iterations += self.find_shifts(dt, cancel)?;
+            self.kernels.lap(Stage::Shifting, report);
+            self.state.gravity = self.scale.vector(gravity).length();
+            self.press_bodies(dt, step.linked, step.bodies, movers);
+            report.lap(Stage::Bodies);
+        }
+        self.impose_streams(streams);
+        self.neighbourhood.floes.make_rigid(&self.state.cloud.positions, &mut self.state.cloud.velocities);
         self.solve_implicit(step, movers, &mut contacts, report)?;
 
         let carried = self.carry(drifting, &start_velocities, step);
+        let drag = self.drag_specks(specks, &start_velocities, step);
         for island in &mut movers.islands {
             PointMass::attach_all(&carried, island);
+            PointMass::attach_all(&drag.masses, island);
         }
         *islands = movers.finish();
-        self.record_forces(step, movers, islands, [padding, &carried]);
+        self.push_back(&drag, islands, step);
+        self.record_forces(step, movers, islands, [&drag.masses, &carried]);
         self.state.cached_contacts = contacts.cached_contacts();
         self.prepared = Some(prepared);
         Ok(())
@@ -185,6 +201,9 @@ impl Solver for ParticleSolver {
         let Prepared { movers, streams, .. } = self.prepared.take().expect("the substep was prepared");
         self.solids.walls.reshape(&step.after.morphs, step.linked, self.liquid.wall_cell(), step.cancel)?;
         self.move_particles(step.dt, step.bodies, &movers);
+        if self.can_retake && self.pressure_rate() * step.dt > MAX_PRESSURE_OVERSHOOT {
+            report.fail(Fault::Unconverged);
+        }
         self.emit_and_drain(streams, step.emitters(), step.tank_motion(), step.dt, report)?;
         report.lap(Stage::Advection);
         if self.state.top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Fluid)) }
@@ -234,8 +253,7 @@ impl Solver for ParticleSolver {
 
 impl ParticleSolver {
     /// The free bodies that take part in this substep: those whose contacts it resolves itself, and the others.
-    fn wet_bodies(&self, step: &Substep, movers: &mut Movers, drifting: &[WetPoint]) -> [Vec<usize>; 2] {
-        let is_sph = self.liquid.method == Method::Sph;
+    fn wet_bodies(&self, step: &Substep, movers: &mut Movers, carried: [&[WetPoint]; 2]) -> [Vec<usize>; 2] {
         let mut is_wet = vec![false; step.linked.len() + 1];
         for wall in &self.neighbourhood.wall_neighbours {
             is_wet[wall.body as usize] = true;
@@ -245,11 +263,15 @@ impl ParticleSolver {
         for (index, body) in step.linked.iter().enumerate().filter(|(index, _)| step.bodies.is_free(*index)) {
             let mover = &mut movers.all[index];
             mover.gain = self.solids.gains[index];
-            mover.is_linked = is_sph && is_sampled(body);
+            mover.is_linked = !self.is_adrift_mph && is_sampled(body);
             let is_pushed = (is_wet[index] && mover.gain > 0.0) || self.solids.interiors.has(index);
             if mover.is_linked && (is_pushed || body.link.method == CouplingMethod::Monolithic) {
                 sampled.push(index);
-            } else if is_pushed || drifting.binary_search_by_key(&index, |point| point.body).is_ok() {
+            } else if is_pushed
+                || carried
+                    .iter()
+                    .any(|points| points.binary_search_by_key(&index, |point| point.body).is_ok())
+            {
                 others.push(index);
             }
         }
@@ -290,14 +312,17 @@ impl ParticleSolver {
             .max(TYPICAL_SPEED_SHARE * self.state.top_speed)
             .max(MIN_TYPICAL_TRAVEL / dt);
         let speed_tolerance = SPEED_TOLERANCE_FACTOR * self.liquid.tolerance * typical_speed;
-        if self.liquid.method != Method::Sph {
+        if self.is_adrift_mph {
             let solved = self.solve_mph(dt, speed_tolerance, movers, cancel)?;
-            report.solved_or_warn(solved.iterations, solved.has_converged);
+            report.solved(solved.iterations, solved.has_converged);
             report.lap(Stage::Pressure);
             return Ok(());
         }
+        let foreseen =
+            if self.viscous_kernel.is_some() { self.foresee_pressure(dt, movers)? } else { Vec::new() };
         if let Some(mut viscosity) = self.viscosity(dt, movers)? {
             let Cloud { positions, velocities, .. } = &mut self.state.cloud;
+            combine(velocities, &foreseen, |velocity, change| velocity + change);
             let kernels = &mut *self.kernels;
             let inverse_mass = |impulses: &[Vec4], out: &mut [Vec4]| {
                 self.neighbourhood.apply_inverse_mass(positions, impulses, out)
@@ -316,12 +341,13 @@ impl ParticleSolver {
                 cancel,
             )?;
             viscosity.load_bodies(velocities, movers);
-            report.solved_or_warn(0, solved.has_converged);
+            combine(velocities, &foreseen, |velocity, change| velocity - change);
+            report.solved(0, solved.has_converged);
             self.kernels.lap(Stage::Viscosity, report);
         }
-        let solved = self.project(Goal::Density, dt, movers, contacts, cancel)?;
+        let solved = self.project(Goal::Divergence, dt, movers, contacts, cancel)?;
         contacts.solve_friction(movers);
-        report.solved_or_warn(solved.iterations, solved.has_converged);
+        report.solved(solved.iterations, solved.has_converged);
         self.kernels.lap(Stage::Pressure, report);
         Ok(())
     }

@@ -1,82 +1,89 @@
-//! Surface tension and adhesion, as the gradient of an energy.
+//! Surface tension and adhesion, by an attraction between pairs that reaches farther than the pressure does (Tartakovsky and
+//! Meakin 2005; Kondo et al. 2007).
 //!
-//! The area is the total variation of the density: the sum of its gradient's size over the particles. So the force keeps
-//! both momenta and adds no energy. Unlike an attraction it leaves the inside alone, where it would lock particles together.
+//! A pair has the energy `−A W(r)`, for a wide kernel `W`. So the force keeps both momenta, and holds sheets and spray together.
+//! The pressure that it makes inside the liquid locks nothing, since that is uniform.
 
 use glam::Vec4;
-use rayon::prelude::*;
 
 use super::ParticleSolver;
-use super::cloud::BLOCK;
+use super::cloud::for_each_particle;
+use super::kernel::SmoothingKernel;
+use super::neighbours::PairVector;
 use super::walls::REST_DISTANCE;
-use crate::constants::INTERFACE_CONTRAST;
 use crate::coupling::Movers;
 use crate::error::Error;
 use crate::rigid::Wrench;
 
-/// Up to this share of its size at a flat surface, a gradient of density is only disorder.
-const DISORDER_GRADIENT: f32 = 0.1;
-/// From this share on, it counts in full as a surface.
-const SURFACE_GRADIENT: f32 = 0.4;
+/// In spacings: how much farther than the pressure's kernel the attraction reaches.
+const EXTRA_RADIUS: f32 = 2.0;
+/// A wall's attraction is multiplied by this, which is fitted to sessile drops of 30° to 90°.
+const ADHESION_GAIN: f32 = 1.35;
+/// The attraction is costly. Where it is weak, it waits until this share of its own longest step has passed, and then acts
+/// for all of that time.
+const LEAST_CAPILLARY_SHARE: f32 = 0.3;
+/// The entries for each spacing in the table of a wall's attraction.
+const WALL_SAMPLES: f32 = 32.0;
 
-/// The suction on a particle for each share of density that it lacks, in tensions over a spacing. A lone particle has no
-/// gradient, so without this the surface would boil away.
-const COHESION: f32 = 24.0;
-/// That suction stops growing at this lack of density.
-const MAX_COHESIVE_DEFICIT: f32 = 0.5;
-/// In spacings. A wall does not attract a particle that is nearer than this.
-const MIN_ADHESION_DISTANCE: f32 = 0.4;
-/// Less adhesion than this is the rounding of a right contact angle.
-const MIN_ADHESION: f32 = 1e-5;
+pub(super) struct Cohesion {
+    kernel: SmoothingKernel,
+    /// `A`, for a unit of tension.
+    strength: f32,
+    /// By distance: the attraction of a wall that is made of liquid, for a unit of `A`.
+    wall: Vec<f32>,
+}
+
+impl Cohesion {
+    /// Parting a lattice costs `A Σ k Lₖ` for each unit of area, where `Lₖ` is the weight of the layer at the distance `k`.
+    /// That makes two surfaces. `pressure` is the solver's own kernel.
+    pub fn new(pressure: &SmoothingKernel) -> Self {
+        let kernel = SmoothingKernel::wendland(pressure.radius + EXTRA_RADIUS, pressure.is_flat);
+        let layers = || (1..=kernel.radius as u32).map(|layer| layer as f32);
+        let parting: f32 = layers().map(|layer| layer * kernel.layer(layer)[0]).sum();
+        let wall_at = |entry: u32| {
+            let first = (entry as f32 / WALL_SAMPLES).max(REST_DISTANCE) - REST_DISTANCE;
+            layers().map(|layer| kernel.layer(first + layer)[1]).sum()
+        };
+        let wall = (0..=(WALL_SAMPLES * kernel.reach) as u32).map(wall_at).collect();
+        Self { kernel, strength: 2.0 / parting, wall }
+    }
+}
 
 impl ParticleSolver {
-    /// The energy is `γ Σ |∇ρᵢ| / |∇ρ|₀` for the tension `γ` and a flat surface's gradient `|∇ρ|₀`, plus a cost for the
-    /// density that each particle lacks. Liquids of different masses have different colours.
+    /// Liquids of different masses have different colours, and attract each other less.
     pub(super) fn apply_surface_tension(&mut self, dt: f32, movers: &mut Movers) -> Result<(), Error> {
-        let cloud = &mut self.state.cloud;
-        let materials = &self.materials;
-        let neighbourhood = &self.neighbourhood;
-        if materials.iter().all(|material| material.tension == 0.0) {
+        let Some(Cohesion { kernel, strength, wall }) = &self.cohesion else { return Ok(()) };
+        self.state.tension_due += dt;
+        if self.state.tension_due * self.capillary_rate() < LEAST_CAPILLARY_SHARE {
             return Ok(());
         }
-        let material = |at: usize| &materials[cloud.tags[at].source as usize];
-        let mut sums = vec![Vec4::ZERO; cloud.count()];
-        let colours: Vec<f32> = (0..cloud.count()).map(|at| material(at).mass).collect();
-        if materials.iter().any(|material| material.mass != materials[0].mass) {
-            self.kernels.colour_gradient(&colours, &mut sums)?;
-        }
+        let dt = std::mem::take(&mut self.state.tension_due);
+        let cloud = &mut self.state.cloud;
+        let neighbourhood = &self.neighbourhood;
+        self.kernels.search(&neighbourhood.rows, cloud, *kernel, PairVector::Cohesive, &mut Vec::new())?;
+        let attracted = for_each_particle(cloud.count(), |at| {
+            let tag = &cloud.tags[at];
+            let material = &self.materials[tag.source as usize];
+            [(dt * strength * material.tension).sqrt(), material.mass]
+        });
+        let mut impulses = vec![Vec4::ZERO; cloud.count()];
+        self.kernels.cohesion(&attracted, &mut impulses)?;
 
-        let flat_gradient = neighbourhood.surface_gradient;
-        let tension = |at: usize| if cloud.tags[at].solid == 0 { dt * material(at).tension } else { 0.0 };
-        let derivative = |at: usize| {
-            let gradient = neighbourhood.density_gradient(at) - INTERFACE_CONTRAST * sums[at].truncate();
-            let (normal, size) = gradient.normalize_and_length();
-            let share = ((size / flat_gradient - DISORDER_GRADIENT) / (SURFACE_GRADIENT - DISORDER_GRADIENT))
-                .clamp(0.0, 1.0);
-            (normal * (tension(at) * share / flat_gradient)).extend(
-                tension(at) * COHESION * (-neighbourhood.excesses[at]).clamp(0.0, MAX_COHESIVE_DEFICIT),
-            )
-        };
-        let derivatives: Vec<Vec4> =
-            (0..cloud.count()).into_par_iter().with_min_len(BLOCK).map(derivative).collect();
-        self.kernels.surface_tension(self.kernel, &colours, &derivatives, &mut sums)?;
-
-        // By Young's law, wetting a wall gains `cos(angle)` of the tension.
-        let adhesion = self.liquid.contact_angle.cos() / self.solids.walls.weight.at(REST_DISTANCE)[0];
-        for wall in neighbourhood
-            .wall_neighbours
-            .iter()
-            .filter(|wall| adhesion.abs() > MIN_ADHESION && wall.distance > MIN_ADHESION_DISTANCE)
-        {
-            let at = wall.particle as usize;
-            let mover = &mut movers.all[wall.body as usize];
-            let impulse = adhesion * tension(at) * wall.gradient;
-            sums[at] += impulse.extend(0.0);
+        // By Young and Dupré's law, a wall attracts `(1 + cos θ) / 2` times as much as more liquid would.
+        let adhesion = ADHESION_GAIN * 0.5 * (1.0 + self.liquid.contact_angle.cos());
+        let reach = kernel.reach - REST_DISTANCE;
+        for near in self.solids.walls.within(cloud, reach, |body| !self.solids.interiors.has(body)) {
+            let at = near.particle as usize;
+            let slope = wall[(WALL_SAMPLES * near.distance.max(0.0)).round() as usize];
+            let impulse = adhesion * attracted[at][0].powi(2) * near.share * slope * near.normal;
+            let mover = &mut movers.all[near.body as usize];
+            impulses[at] += impulse.extend(0.0);
             mover.taken =
                 mover.taken.plus(-1.0, Wrench::at(cloud.positions[at].truncate() - mover.centre, impulse));
         }
-        let particles = cloud.velocities.par_iter_mut().zip(sums).enumerate().with_min_len(4 * BLOCK);
-        particles.for_each(|(at, (velocity, impulse))| *velocity += impulse * neighbourhood.inverse_mass(at));
+        cloud.velocities = for_each_particle(cloud.count(), |at| {
+            cloud.velocities[at] + impulses[at] * neighbourhood.inverse_mass(at)
+        });
         Ok(())
     }
 }

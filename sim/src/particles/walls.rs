@@ -1,6 +1,5 @@
 //! Where particles meet bodies and the tank. A distance field has no bumps, and costs nothing where it is dry.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use glam::{Vec3, Vec4};
@@ -8,11 +7,12 @@ use glam::{Vec3, Vec4};
 use super::ParticleLiquid;
 use super::cloud::{BLOCK, Cloud};
 use super::kernel::{SmoothingKernel, WallWeight};
+use super::specks::is_speck;
 use crate::coupling::LinkedBody;
 use crate::coupling::Scale;
 use crate::crew;
 use crate::error::{Error, check_cancel};
-use crate::geometry::{Bounds, Flex, Morphing, Patch, Solid};
+use crate::geometry::{Bounds, Flex, Morphing, Solid};
 use crate::rigid::Bodies;
 
 /// In spacings: the cell of the bodies' distance fields.
@@ -31,8 +31,8 @@ const STENCIL_SHARE: f32 = 0.92;
 const MIN_STENCIL_REACH: f32 = 0.2;
 /// The most that one wall hides of another.
 const MAX_OCCLUSION: f32 = 0.25;
-/// In spacings. A body that is smaller than this counts as only a part of a wall.
-const MIN_FULL_WALL: f32 = 1.5;
+/// In spacings. A smaller body counts as only a part of a wall, or is a [speck](super::specks).
+pub(super) const MIN_FULL_WALL: f32 = 1.5;
 /// In spacings. A particle that is farther out than this has gone over an open side, and is not drawn back.
 const OPEN_SIDE_THICKNESS: f32 = 1.5;
 /// In spacings: the cell of the barriers under the wide kernel.
@@ -65,7 +65,6 @@ pub(super) struct WallNeighbour {
 #[derive(Clone)]
 pub(super) struct Barrier {
     pub solid: Solid,
-    pub patches: Arc<[Patch]>,
     /// Below 1 for a body that is smaller than a particle.
     share: f32,
     /// If it deforms: what its solid was made from, and how that moves.
@@ -114,9 +113,11 @@ impl Walls {
             let made = body.shape.barrier(liquid.wall_cell(), scale.is_flat, cancel)?;
             let across = body.shape.bounds().size().max_element() / scale.spacing;
             let share = (across / MIN_FULL_WALL).min(1.0).powf(kernel.dimensions());
-            Ok(Barrier { solid: made.solid, patches: made.patches, share, morphing: None, flex: None })
+            Ok(Barrier { solid: made.solid, share, morphing: None, flex: None })
         };
-        let barriers = bodies.iter().map(|body| body.link.is_obstacle().then(|| barrier(body)).transpose());
+        let barriers = bodies.iter().map(|body| {
+            (body.link.is_obstacle() && !is_speck(body, scale.spacing)).then(|| barrier(body)).transpose()
+        });
         let size = scale.local(liquid.tank.max);
         let sea = (liquid.sea_level - scale.origin.y) / scale.spacing;
         let side = |side: usize| {
@@ -173,6 +174,24 @@ impl Walls {
         self.placed = self.barriers.iter().enumerate().filter_map(placed).collect();
     }
 
+    /// The distance from a point in a `region` to the nearest wall that is not that of `body`.
+    pub fn clearance_in(&self, region: Bounds, body: usize) -> impl Fn(Vec3) -> f32 + Sync {
+        let region = Bounds::new(self.scale.world(region.min), self.scale.world(region.max));
+        let others =
+            self.placed.iter().filter(|(other, barrier)| *other != body && barrier.solid.nears(region));
+        let others: Vec<&Solid> = others.map(|(_, barrier)| &barrier.solid).collect();
+        move |point: Vec3| {
+            let sides = self.sides.iter().filter(|side| point.y < side.top);
+            let in_world = self.scale.world(point);
+            let near =
+                others.iter().filter(|solid| solid.bounds.grown(self.scale.spacing).contains(in_world));
+            sides
+                .map(|side| side.distance + side.normal.dot(point))
+                .chain(near.map(|solid| solid.distance(in_world) / self.scale.spacing))
+                .fold(f32::INFINITY, f32::min)
+        }
+    }
+
     /// Hands `visit` each wall within `reach` of one of the `positions`.
     fn visit(
         &self,
@@ -217,7 +236,7 @@ impl Walls {
                         &barrier.solid,
                         point,
                         distance,
-                        STENCIL_SHARE * reach.max(MIN_STENCIL_REACH),
+                        STENCIL_SHARE * reach.clamp(MIN_STENCIL_REACH, self.weight.reach),
                     );
                     // A wall that curves away fills less of the kernel, as if it were farther off. Under the wide
                     // kernel liquid lies a little close already.
@@ -245,34 +264,40 @@ impl Walls {
         (sides.as_flattened().iter().sum::<f32>() / 6.0, sides.map(|[ahead, behind]| ahead - behind).into())
     }
 
-    /// Each particle's walls, in the order of the particles. Bodies for which `is_solid` is false are left out.
+    /// The walls that add to each particle's density.
     pub fn neighbours_of(
         &self,
         cloud: &Cloud,
         is_solid: impl Fn(usize) -> bool + Sync,
     ) -> Vec<WallNeighbour> {
+        self.within(cloud, self.weight.reach, is_solid)
+    }
+
+    /// The walls within `reach` of each particle, in the order of the particles. Bodies for which `is_solid` is false are left
+    /// out.
+    pub fn within(
+        &self,
+        cloud: &Cloud,
+        reach: f32,
+        is_solid: impl Fn(usize) -> bool + Sync,
+    ) -> Vec<WallNeighbour> {
         let of_block = |number: usize, positions: &[Vec4]| {
             let mut walls = Vec::new();
-            self.visit(
-                positions,
-                self.weight.reach,
-                &is_solid,
-                |Hit { at, body, share, distance, normal }| {
-                    let flex = self.flex_at(body, positions[at]);
-                    let particle = (number * BLOCK + at) as u32;
-                    let body = body as u32;
-                    walls.push(WallNeighbour {
-                        particle,
-                        body,
-                        distance,
-                        normal,
-                        share,
-                        weight: 0.0,
-                        gradient: Vec3::ZERO,
-                        flex,
-                    });
-                },
-            );
+            self.visit(positions, reach, &is_solid, |Hit { at, body, share, distance, normal }| {
+                let flex = self.flex_at(body, positions[at]);
+                let particle = (number * BLOCK + at) as u32;
+                let body = body as u32;
+                walls.push(WallNeighbour {
+                    particle,
+                    body,
+                    distance,
+                    normal,
+                    share,
+                    weight: 0.0,
+                    gradient: Vec3::ZERO,
+                    flex,
+                });
+            });
             walls.retain(|wall| cloud.tags[wall.particle as usize].body().is_none());
             walls.sort_by(|a, b| a.particle.cmp(&b.particle).then(a.distance.total_cmp(&b.distance)));
             walls.chunk_by_mut(|a, b| a.particle == b.particle).for_each(|walls| self.weigh(walls));

@@ -17,6 +17,7 @@ pub use energy::Energy;
 pub use field::{FieldRequest, FlowField, FlowSample, ParticleField};
 pub use fluid::{Cpu, CpuOnly, Device, Fluid, Memory, Phase, Start};
 use glam::Vec3;
+pub(crate) use pace::MOST_REFINEMENT;
 pub use pace::Pace;
 pub(crate) use stages::those_that_run;
 pub use stages::{Stages, Surroundings};

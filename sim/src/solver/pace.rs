@@ -15,6 +15,8 @@ use flotsam_core::SolverId;
 
 /// What deforms is followed less exactly between substeps, so its speed counts this many times.
 const DEFORMING_MARGIN: f32 = 1.5;
+/// The last try at a frame takes this many times the substeps.
+pub(crate) const MOST_REFINEMENT: u32 = 16;
 
 /// The substeps a second that each cause of motion asks of one solver.
 pub struct Pace<'a> {
@@ -211,6 +213,11 @@ impl Pace<'_> {
             }
             self.require(Part::Fluid, (speed / travel).min(self.rate_of(cap)));
         }
+    }
+
+    /// Whether the frame could still be taken again in shorter steps.
+    pub fn can_refine(&self) -> bool {
+        self.refinement < MOST_REFINEMENT
     }
 
     /// The rate at which the frame takes so many substeps.

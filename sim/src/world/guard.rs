@@ -15,12 +15,12 @@ use crate::drive::Drive;
 use crate::error::{Error, Fault, Part};
 use crate::geometry::Bounds;
 use crate::report::Report;
-use crate::solver::Energy;
+use crate::solver::{Energy, MOST_REFINEMENT};
 
 /// The most frames between two saved states.
 const SAVE_INTERVAL: usize = 12;
 /// How many times as many substeps each try at a frame takes.
-const REFINEMENTS: [u32; 4] = [1, 2, 4, 16];
+const REFINEMENTS: [u32; 4] = [1, 2, 4, MOST_REFINEMENT];
 /// In cells: a body is blamed if the fastest liquid is this near to its box.
 const BLAME_DISTANCE: f32 = 3.0;
 

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Instant;
 
-use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid};
+use flotsam_sim::liquid::{Emitter, EmitterKind};
+use flotsam_sim::particles::Method;
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Balance, Error, Frame, World};
 use glam::{DMat3, DVec3, Vec3};
@@ -61,7 +62,7 @@ fn totals(made: &Generated, frame: &Frame) -> (Balance, f64) {
 
 /// The first law that the frame breaks.
 fn broken_law(made: &Generated, first: &Frame, number: usize, frame: &Frame) -> Option<String> {
-    let settings = made.scene.fluid::<Liquid>().unwrap();
+    let settings = &made.liquid;
     let liquid = water(frame);
     let ledger = frame.ledger(FLUID).unwrap();
     let held = liquid.count() as f64 * liquid.particle_volume();
@@ -94,7 +95,7 @@ fn broken_law(made: &Generated, first: &Frame, number: usize, frame: &Frame) -> 
 /// particles are kept in `born_inside`.
 fn leaked(made: &Generated, [before, frame]: [&Frame; 2], born_inside: &mut HashSet<u32>) -> usize {
     let Some(buoy) = made.buoy else { return 0 };
-    let settings = made.scene.fluid::<Liquid>().unwrap();
+    let settings = &made.liquid;
     let bounds = made.scene.bodies[buoy].shape.bounds();
     let swept = bounds.moved(before.bodies[buoy].pose).union(bounds.moved(frame.bodies[buoy].pose));
     let is_swept =
@@ -113,10 +114,10 @@ fn leaked(made: &Generated, [before, frame]: [&Frame; 2], born_inside: &mut Hash
     inside.iter().filter(|id| !born_inside.contains(id)).count()
 }
 
-fn try_seed(seed: u64, change: fn(&mut Liquid)) -> Outcome {
+fn try_seed(seed: u64, change: fn(&mut Generated)) -> Outcome {
     let began = Instant::now();
     let mut made = Generated::new(seed);
-    change(liquid(&mut made.scene));
+    change(&mut made);
     let usual_speed = (made.source_speed.powi(2) + 2.0 * made.gravity.length() * made.height).sqrt();
     let mut outcome = Outcome::default();
     let mut world = World::new(made.scene.clone(), &GO).unwrap();
@@ -175,10 +176,20 @@ fn generated_scenes_keep_their_energy_speed_ledger_momentum_and_walls() {
 
 #[test]
 fn generated_impulse_liquids_keep_the_same() {
-    try_seeds(|liquid| liquid.transfer = IMPULSE);
+    try_seeds(|made| liquid(&mut made.scene).transfer = IMPULSE);
 }
 
-fn try_seeds(change: fn(&mut Liquid)) {
+#[test]
+fn generated_sph_liquids_keep_the_same() {
+    try_seeds(|made| made.use_particles(Method::Sph));
+}
+
+#[test]
+fn generated_mph_liquids_keep_the_same() {
+    try_seeds(|made| made.use_particles(MPH));
+}
+
+fn try_seeds(change: fn(&mut Generated)) {
     // Each scene has a thread of its own, so that its time is its own.
     let on_one_thread = |seed| {
         let thread = std::thread::spawn(move || {

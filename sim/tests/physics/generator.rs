@@ -7,6 +7,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use flotsam_sim::geometry::{Bounds, Mesh, Pose, Primitive, Shape};
 use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid};
+use flotsam_sim::particles::{self, ParticleLiquid};
 use flotsam_sim::rigid::{Body, Joint, Motion};
 use flotsam_sim::{Drive, Scene};
 use glam::{Quat, Vec3, vec3};
@@ -32,6 +33,8 @@ struct Paddle {
 
 pub struct Generated {
     pub scene: Scene,
+    /// As it was made, whichever solver steps it.
+    pub liquid: Liquid,
     pub gravity: Vec3,
     pub frame_seconds: f32,
     /// In m/s: the fastest that a source, a paddle or a body is given.
@@ -52,8 +55,16 @@ impl Generated {
         } else {
             maker.tank()
         }
-        maker.made.scene.add_fluid(maker.liquid);
-        maker.made
+        maker.made.scene.add_fluid(maker.liquid.clone());
+        Self { liquid: maker.liquid, ..maker.made }
+    }
+
+    /// Lets particles step the liquid, a cell apart.
+    pub fn use_particles(&mut self, method: particles::Method) {
+        let Liquid { tank, cell, open_sides, materials, fills, inflows, .. } = self.liquid.clone();
+        let empty = ParticleLiquid::new(tank, cell, method);
+        self.scene.fluids[0] =
+            std::sync::Arc::new(ParticleLiquid { open_sides, materials, fills, inflows, ..empty });
     }
 
     pub fn has_paddle(&self) -> bool {
@@ -86,7 +97,9 @@ impl Maker {
         let cells = vec3(26.0 + 22.0 * random.f32(), 16.0 + 10.0 * random.f32(), 10.0 + 12.0 * random.f32());
         let cell = length / cells.x;
         let cells = if seed % 8 == 7 { Vec3::splat(cells.x.max(40.0)) } else { cells };
+        let liquid = Liquid { seed: seed as u32, ..Liquid::new(Bounds::new(Vec3::ZERO, cells * cell), cell) };
         let made = Generated {
+            liquid: liquid.clone(),
             scene: Scene::default(),
             gravity: DOWN,
             frame_seconds: 1.5 * (cell / G).sqrt() * (0.4 + 0.6 * random.f32()),
@@ -95,7 +108,6 @@ impl Maker {
             buoy: None,
             paddle: None,
         };
-        let liquid = Liquid { seed: seed as u32, ..Liquid::new(Bounds::new(Vec3::ZERO, cells * cell), cell) };
         Self { random, made, liquid, size: cells * cell, cell, taken: Vec::new() }
     }
 

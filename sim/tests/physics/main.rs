@@ -19,6 +19,7 @@ mod methods;
 mod momentum;
 mod morphs;
 mod particle_bodies;
+mod particle_flow;
 mod particles;
 mod parts;
 mod rig;

@@ -23,7 +23,8 @@ fn afloat(method: Method, coupling: CouplingMethod, density: f32) -> Scene {
 }
 
 fn resting_height(scene: &Scene) -> f32 {
-    mean(film(scene, DOWN, 0.04, 48)[24..].iter().map(|frame| frame.bodies[0].centre.y))
+    // A heavy box dives, and takes seconds to come back.
+    mean(film(scene, DOWN, 0.04, 150)[100..].iter().map(|frame| frame.bodies[0].centre.y))
 }
 
 #[test]
@@ -156,10 +157,8 @@ fn a_stack_stands_under_water() {
             scene.link_mut(FLUID, level).method = coupling.1;
         }
         let top = last(&run(&scene, 1.6)).bodies[2].centre;
-        // Under partitioned coupling the liquid's noise walks it sideways.
-        let creep = if coupling.1 == CouplingMethod::Partitioned { 0.03 } else { 0.01 };
         assert!(
-            top.distance(vec3(0.21, 0.3, 0.18)) < creep && (top.y - 0.3).abs() < 0.003,
+            top.distance(vec3(0.21, 0.3, 0.18)) < 0.01 && (top.y - 0.3).abs() < 0.003,
             "{coupling:?}: {top}"
         );
     }

@@ -104,6 +104,10 @@ pub fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
         (_, Kind::Path(_), _) => {
             vec![in_repository("tests/data/wedge.obj").display().to_string()]
         }
+        // Its solver's own method is `monolithic`.
+        ("coupling.method", Kind::Choice(choices), _) => {
+            choices[2..].iter().map(|&choice| choice.into()).collect()
+        }
         ("switch.select", ..) => one("b"),
         ("switch.cases", ..) => one(r#"["b", "a"]"#),
         ("flip_solver.max_substeps" | "sph_solver.max_substeps" | "mph_solver.max_substeps", ..) => one("1"),

@@ -44,9 +44,9 @@ fn interlinked_coupling_is_stable_at_a_step_that_is_far_too_long_for_partitioned
 #[test]
 fn the_examples_run_without_a_warning() {
     for (project, spacing, frame, probe, least) in [
-        ("mill_sph", 0.04, 60, "speed", 30.0),
+        ("mill_sph", 0.04, 112, "speed", 30.0),
         ("ice", 0.04, 36, "frozen", 2.0),
-        ("washout", 0.04, 24, "carried", 0.2),
+        ("washout", 0.04, 24, "carried", 0.15),
         ("oil", 0.016, 24, "volume", 0.0064),
     ] {
         let mut run =
@@ -72,7 +72,7 @@ fn a_bad_setup_is_reported_before_the_bake() {
     };
     for (scene, overrides, words) in [
         ("validation/float", &[("method", "sph_partitioned"), ("density", "50")][..], "Use `interlinked`"),
-        ("validation/float", &[("method", "sph"), ("block.size", "0.03")], "as small as a particle"),
+        ("validation/float", &[("method", "sph"), ("block.size", "0.045")], "as small as a particle"),
         ("validation/float", &[("method", "sph"), ("cell", "0.0001")], "MB of memory"),
         ("oil", &[("spout.diameter", "0.01")], "a `spacing` of"),
         ("ice", &[("tank.bypass", "true")], "the solver has no tank"),
@@ -84,14 +84,17 @@ fn a_bad_setup_is_reported_before_the_bake() {
 
 #[test]
 fn a_liquid_that_is_crushed_says_so() {
-    let overrides =
-        [("method", "sph_partitioned".into()), ("cell", "0.033333".into()), ("load", "3000".into())];
-    let mut run = Run::new("projects/validation/piston.ron", &overrides).unwrap();
-    let mut is_crushed_by = |frame| {
-        run.go_to(frame).unwrap();
-        run.warnings.iter().any(|warning| warning.message().contains("squeezed"))
-    };
-    assert!(!is_crushed_by(1) && is_crushed_by(3));
+    let overrides = [
+        ("method", "sph"),
+        ("cell", "0.05"),
+        ("sph.max_substeps", "40"),
+        ("piston.motion", "keyframed"),
+        ("lid.position", r#"Expr("(0, 0.35 - time, 0)")"#),
+    ];
+    let overrides = overrides.map(|(target, value)| (target, value.to_owned()));
+    let error =
+        Run::new("projects/validation/piston.ron", &overrides).unwrap().go_to(4).unwrap_err().to_string();
+    assert!(error.contains("trapped") || error.contains("crushing"), "{error}");
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use flotsam_sim::Fluid;
 use flotsam_sim::device::Domain;
-use flotsam_sim::device::NeighbourSums;
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::surface::SurfaceSettings;
@@ -30,11 +29,13 @@ pub struct Demand {
 impl Demand {
     pub fn of_particles(liquid: &ParticleLiquid) -> Self {
         let particles = liquid.estimated_particles();
-        let [list, links] =
-            liquid.neighbours().map(|each| 1.125 * particles * each * crate::particles::PAIR_BYTES as f64);
-        let total = FIXED_BYTES + particles * BYTES_PER_PARTICLE + list + links;
-        // The pairs are cut into batches that fit, so the largest buffer is that of the particles' sums.
-        let largest_buffer = particles * size_of::<NeighbourSums>() as f64;
+        let lists =
+            1.125 * particles * liquid.neighbours().iter().sum::<f64>() * crate::particles::PAIR_BYTES as f64;
+        let total = FIXED_BYTES
+            + particles * (BYTES_PER_PARTICLE + size_of::<crate::particles::Fit>() as f64)
+            + lists;
+        // The pairs are cut into batches that fit, so the largest buffer is that of the particles' fits.
+        let largest_buffer = particles * size_of::<crate::particles::Fit>() as f64;
         Self { total: total as u64, largest_buffer: largest_buffer as u64 }
     }
 

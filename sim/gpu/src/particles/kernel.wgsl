@@ -1,9 +1,8 @@
-// The smoothing kernel W(r) and its derivatives, as `SmoothingKernel` in sim/src/particles/kernel.rs defines them.
+// The smoothing kernel W(r) and its slope, as `SmoothingKernel` in sim/src/particles/kernel.rs defines them.
 
 struct SmoothingKernel {
     outer: vec4f,
     outer_slope: vec4f,
-    outer_curvature: vec4f,
     radius: f32,
     inner: f32,
     reach: f32,
@@ -29,9 +28,4 @@ fn slope_at(r: f32) -> f32 {
     let outer: f32 = max(kernel.radius - r, 0.0);
     let inner: f32 = max(1.0 - r, 0.0);
     return 3.0 * kernel.inner * inner * inner - outer * cubic(kernel.outer_slope, outer);
-}
-
-fn curvature_at(r: f32) -> f32 {
-    let outer: f32 = max(kernel.radius - r, 0.0);
-    return cubic(kernel.outer_curvature, outer) - 6.0 * kernel.inner * max(1.0 - r, 0.0);
 }

@@ -1,5 +1,5 @@
-//! SPH's work on pairs of particles, on a device. The lists never leave it, nor does a pressure solve until it ends: in
-//! each iteration only the impulses on bodies and their answer cross.
+//! SPH's work on pairs of particles, on a device. The lists never leave it. A pressure solve does so for its coarse-grid
+//! corrections. In its other iterations only the impulses on bodies and their answer cross.
 
 mod batches;
 
@@ -7,7 +7,8 @@ use std::sync::atomic::AtomicBool;
 
 use bytemuck::Pod;
 use flotsam_sim::device::{
-    self, Cloud, Kernels, NeighbourSums, PairVector, PressureSystem, ROW_STEPS, Rows, SweepResidual,
+    self, Cloud, Fits, Iterate, Kernels, NeighbourSums, PairVector, PressureSystem, ROW_STEPS, Rows,
+    SweepResidual,
 };
 use flotsam_sim::{Error, Report, Stage};
 use glam::{IVec3, Vec4};
@@ -23,14 +24,18 @@ pub(crate) const PAIR_BYTES: usize = 12;
 
 shared_struct! {
     SmoothingKernel in "search" {
-        outer: [f32; 4], outer_slope: [f32; 4], outer_curvature: [f32; 4],
+        outer: [f32; 4], outer_slope: [f32; 4],
         radius: f32, inner: f32, reach: f32, is_viscous: u32,
         span: IVec3, _after_span: u32,
     }
 }
 
 shared_struct! {
-    Row in "sweeps" { inverse_diagonal: f32, source: f32, wall_rate: f32, change: f32, direction: f32 }
+    Row in "sweeps" { inverse_diagonal: f32, source: f32, wall_rate: f32, least: f32, direction: f32 }
+}
+
+shared_struct! {
+    Fit in "pair_fits" { gradient: [f32; 4], error: [f32; 4], stretch: [f32; 4], shear: [f32; 4] }
 }
 
 struct Lists {
@@ -46,13 +51,14 @@ pub(crate) struct GpuKernels {
     /// The most pairs in one buffer.
     pub batch_pairs: usize,
     /// One for each kind of [`PairVector`].
-    lists: [Lists; 2],
+    lists: [Lists; 3],
     keys: Buffer,
     positions: Buffer,
     sums: Buffer,
     velocities: Buffer,
-    colours: Buffer,
-    derivatives: Buffer,
+    attracted: Buffer,
+    fits: Buffer,
+    residuals: Buffer,
     results: Buffer,
     gradients: Buffer,
     impulses: Buffer,
@@ -76,6 +82,19 @@ fn fetch<T: Pod>(work: &mut Work, buffer: &Buffer, items: std::ops::Range<usize>
     }
 }
 
+/// The first `count` items of two arrays, in one wait.
+fn fetch_both<A: Pod, B: Pod>(
+    work: &mut Work,
+    arrays: [&Buffer; 2],
+    count: usize,
+) -> Result<(Vec<A>, Vec<B>), Error> {
+    if count == 0 {
+        return Ok(Default::default());
+    }
+    let (received, _) = work.wait(&arrays.map(|array| (array, 0..count)), &NEVER_CANCELLED)?;
+    Ok((received.items(0), received.items(1)))
+}
+
 impl GpuKernels {
     pub fn new(gpu: &Gpu) -> Result<Self, Error> {
         let work = Work::new(gpu)?;
@@ -91,13 +110,14 @@ impl GpuKernels {
             scan: Scan::default(),
             count: 0,
             batch_pairs: batches::most_pairs(&gpu.device().limits()),
-            lists: [lists()?, lists()?],
+            lists: [lists()?, lists()?, lists()?],
             keys: array(8)?,
             positions: array(16)?,
             sums: array(size_of::<NeighbourSums>())?,
             velocities: array(16)?,
-            colours: array(4)?,
-            derivatives: array(16)?,
+            attracted: array(8)?,
+            fits: array(size_of::<Fit>())?,
+            residuals: array(4)?,
             results: array(16)?,
             gradients: array(16)?,
             impulses: array(4)?,
@@ -141,8 +161,9 @@ impl GpuKernels {
             positions,
             sums,
             velocities,
-            colours,
-            derivatives,
+            attracted,
+            fits,
+            residuals,
             results,
             gradients,
             impulses,
@@ -154,9 +175,9 @@ impl GpuKernels {
         } = self;
         bind![
             count: self.count as u32, kernel: shape, starts: starts, keys: keys, positions: positions,
-            sums: sums, velocities: velocities, colours: colours, derivatives: derivatives, results: results,
+            sums: sums, velocities: velocities, attracted: attracted, fits: fits, results: results,
             gradients: gradients, impulses: impulses, rows: rows, boundary: boundary,
-            boundary_values: boundary_values, totals: totals,
+            boundary_values: boundary_values, totals: totals, residuals: residuals,
         ]
     }
 }
@@ -183,7 +204,6 @@ impl Kernels for GpuKernels {
         self.lists[lists].kernel = SmoothingKernel {
             outer,
             outer_slope: kernel.outer_slope(),
-            outer_curvature: kernel.outer_curvature(),
             radius,
             inner,
             reach,
@@ -211,32 +231,35 @@ impl Kernels for GpuKernels {
         self.sum_pairs("pair_forces.viscous_laplacian", lists, bind![varies: u32::from(varies)], out)
     }
 
-    fn colour_gradient(&mut self, colours: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
-        send(&mut self.work, &mut self.colours, colours)?;
-        self.sum_pairs("pair_forces.colour_gradient", PairVector::Gradient, Vec::new(), out)
+    /// The last search has told whether the tank is flat.
+    fn fit(&mut self, values: &[Vec4], spared: f32, _: bool, fits: &mut Fits) -> Result<(), Error> {
+        send(&mut self.work, &mut self.velocities, values)?;
+        self.fits.fit(self.count)?;
+        self.run_on_pairs("pair_fits.fit", PairVector::Gradient, bind![spared: spared]);
+        self.run_on_pairs("pair_fits.noise", PairVector::Gradient, Vec::new());
+        let (fitted, noise): (Vec<Fit>, _) =
+            fetch_both(&mut self.work, [&self.fits, &self.results], self.count)?;
+        let (gradients, errors) =
+            fitted.iter().map(|fit| (Vec4::from(fit.gradient), Vec4::from(fit.error))).unzip();
+        *fits =
+            Fits { gradients, errors, noise, dilatancies: fitted.iter().map(|fit| fit.stretch[3]).collect() };
+        Ok(())
     }
 
-    /// The kernel and the positions are those of the last search for gradients.
-    fn surface_tension(
-        &mut self,
-        _: device::SmoothingKernel,
-        colours: &[f32],
-        derivatives: &[Vec4],
-        out: &mut [Vec4],
-    ) -> Result<(), Error> {
-        send(&mut self.work, &mut self.colours, colours)?;
-        send(&mut self.work, &mut self.derivatives, derivatives)?;
-        self.sum_pairs("pair_forces.surface_tension", PairVector::Gradient, Vec::new(), out)
+    fn cohesion(&mut self, attracted: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error> {
+        send(&mut self.work, &mut self.attracted, attracted)?;
+        self.sum_pairs("pair_forces.cohesion", PairVector::Cohesive, Vec::new(), out)
     }
 
     fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
-        let row =
-            |(&inverse_diagonal, &source): (&f32, &f32)| Row { inverse_diagonal, source, ..Row::default() };
-        send(
-            &mut self.work,
-            &mut self.rows,
-            &system.inverse_diagonals.iter().zip(&system.sources).map(row).collect::<Vec<_>>(),
-        )?;
+        let row = |at: usize| Row {
+            inverse_diagonal: system.inverse_diagonals[at],
+            source: system.sources[at],
+            least: system.floors[at],
+            ..Row::default()
+        };
+        send(&mut self.work, &mut self.rows, &(0..self.count).map(row).collect::<Vec<_>>())?;
+        self.residuals.fit(self.count)?;
         send(&mut self.work, &mut self.gradients, &system.gradients)?;
         send(&mut self.work, &mut self.boundary, &system.boundary)?;
         send(&mut self.work, &mut self.velocities, velocities)?;
@@ -260,7 +283,7 @@ impl Kernels for GpuKernels {
         fetch(&mut self.work, &self.boundary_values, 0..boundary.len())
     }
 
-    fn sweep(&mut self, _: &PressureSystem, wall_rates: &[f32]) -> Result<SweepResidual, Error> {
+    fn sweep(&mut self, system: &PressureSystem, wall_rates: &[f32]) -> Result<SweepResidual, Error> {
         send(&mut self.work, &mut self.boundary_values, wall_rates)?;
         self.run(
             "sweeps.move_walls",
@@ -268,24 +291,30 @@ impl Kernels for GpuKernels {
             PairVector::Gradient,
             bind![boundary_count: wall_rates.len() as u32],
         );
-        self.run_on_pairs("sweeps.sweep", PairVector::Gradient, Vec::new());
+        self.run_on_pairs("sweeps.sweep", PairVector::Gradient, bind![compliance: system.compliance]);
         Ok(fetch::<SweepResidual>(&mut self.work, &self.totals, 0..self.count.div_ceil(LANES))?
             .into_iter()
             .sum())
     }
 
-    fn advance(&mut self, momentum: f32) {
+    fn advance(&mut self, _: &PressureSystem, momentum: f32) {
         self.run("sweeps.advance", self.count, PairVector::Gradient, bind![momentum: momentum]);
     }
 
+    fn iterate(&mut self) -> Result<Iterate<'_>, Error> {
+        let (impulses, residuals) =
+            fetch_both(&mut self.work, [&self.impulses, &self.residuals], self.count)?;
+        Ok(Iterate { impulses: impulses.into(), residuals: residuals.into() })
+    }
+
+    fn restart(&mut self, impulses: &[f32]) -> Result<(), Error> {
+        send(&mut self.work, &mut self.impulses, impulses)?;
+        self.run("sweeps.forget_directions", self.count, PairVector::Gradient, Vec::new());
+        Ok(())
+    }
+
     fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error> {
-        if self.count > 0 {
-            let (received, _) = self
-                .work
-                .wait(&[(&self.results, 0..self.count), (&self.impulses, 0..self.count)], &NEVER_CANCELLED)?;
-            *velocities = received.items(0);
-            *impulses = received.items(1);
-        }
+        (*velocities, *impulses) = fetch_both(&mut self.work, [&self.results, &self.impulses], self.count)?;
         Ok(())
     }
 

@@ -7,7 +7,7 @@ struct Row {
     source: f32,
     // What moving walls add to the source.
     wall_rate: f32,
-    change: f32,
+    least: f32,
     direction: f32,
 }
 
@@ -21,6 +21,8 @@ struct Row {
 @group(0) @binding(10) var<storage, read> boundary: array<u32>;
 @group(0) @binding(11) var<storage, read_write> boundary_values: array<f32>;
 @group(0) @binding(12) var<storage, read_write> totals: array<vec2f>;
+@group(0) @binding(13) var<uniform> compliance: f32;
+@group(0) @binding(14) var<storage, read_write> residuals: array<f32>;
 
 @compute @workgroup_size(LANES)
 fn apply_pressure(at: Invocation) {
@@ -50,6 +52,10 @@ fn move_walls(at: Invocation) {
     }
 }
 
+fn change_of(particle: u32) -> f32 {
+    return max(rows[particle].inverse_diagonal * residuals[particle], rows[particle].least - impulses[particle]);
+}
+
 @compute @workgroup_size(LANES)
 fn sweep(at: Invocation) {
     let particle: u32 = particle_index(at);
@@ -61,11 +67,11 @@ fn sweep(at: Invocation) {
         for (var pair: u32 = listed.x; pair < listed.y; pair++) {
             residual -= dot(vector_of(pairs[pair]), results[pairs[pair].other].xyz);
         }
-        residual = select(0.0, residual + row.source + row.wall_rate, row.inverse_diagonal > 0.0);
-        let change: f32 = max(row.inverse_diagonal * residual, -impulses[particle]);
-        rows[particle].change = change;
-        let energy: f32 = change * change / max(row.inverse_diagonal, MIN_INVERSE_DIAGONAL);
-        terms = vec4f(max(residual, 0.0), energy, 0.0, 0.0);
+        residual += row.source + row.wall_rate - compliance * impulses[particle];
+        residuals[particle] = select(0.0, residual, row.inverse_diagonal > 0.0);
+        let change: f32 = change_of(particle);
+        let violation: f32 = change / max(row.inverse_diagonal, MIN_INVERSE_DIAGONAL);
+        terms = vec4f(select(abs(violation), max(violation, 0.0), row.least < 0.0), change * violation, 0.0, 0.0);
     }
     let sum: mat2x4f = group_sum_wide(at.lane, mat2x4f(terms, vec4f(0.0)));
     if at.lane == 0u && particle < count {
@@ -78,8 +84,15 @@ fn advance(at: Invocation) {
     let particle: u32 = particle_index(at);
     if particle < count {
         let row: Row = rows[particle];
-        let direction: f32 = max(row.change + momentum * row.direction, -impulses[particle]);
+        let direction: f32 = max(change_of(particle) + momentum * row.direction, row.least - impulses[particle]);
         rows[particle].direction = direction;
         impulses[particle] += direction;
+    }
+}
+
+@compute @workgroup_size(LANES)
+fn forget_directions(at: Invocation) {
+    if item_index(at) < count {
+        rows[item_index(at)].direction = 0.0;
     }
 }

@@ -118,7 +118,7 @@ impl Buffer {
     }
 
     /// Says whether the buffer is still in use, without keeping it.
-    pub(super) fn watch(&self) -> impl Fn() -> bool + Send + use<> {
+    pub(super) fn watch(&self) -> impl Fn() -> bool + Send + Sync + use<> {
         let weak = Arc::downgrade(&self.0);
         move || weak.strong_count() > 0
     }

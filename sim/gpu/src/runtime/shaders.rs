@@ -23,7 +23,7 @@ files! {
         layer_particles level_set moments momentum occupancy openings pack particles pressure responses sinks stress tension to_grid
         to_particles viscosity wetness;
     walls: nooks parted parting sided_flow sided_sums siding wall_contacts wall_terms;
-    particles: kernel pair_forces pairs search sweeps;
+    particles: kernel pair_fits pair_forces pairs search sweeps;
     smoke: advection fields flow_maps gas_cuts gas_forces gas_pressure gas_sums lattice transport;
     surface: fullness nets packed;
     waves: fourier ripples;

@@ -53,7 +53,7 @@ pub(crate) enum Gate {
 struct CachedGroup {
     group: wgpu::BindGroup,
     /// Each says whether one of its buffers is still in use.
-    watches: Vec<Box<dyn Fn() -> bool + Send>>,
+    watches: Vec<Box<dyn Fn() -> bool + Send + Sync>>,
 }
 
 pub(crate) struct Work {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 use flotsam_sim::device::{
-    Cloud, CpuKernels, Kernels, NeighbourSums, PairVector, PressureSystem, Rows, SmoothingKernel,
-    SweepResidual,
+    Cloud, CpuKernels, Fits, Iterate, Kernels, NeighbourSums, PairVector, PressureSystem, Rows,
+    SmoothingKernel, SweepResidual,
 };
 use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::{Drive, Error, Scene};
@@ -20,11 +20,13 @@ use crate::particles::GpuKernels;
 const TOLERANCE: f32 = 5e-3;
 /// Results smaller than this are rounding, so errors are a share of at least this.
 const LEAST_SCALE: f32 = 1e-3;
+/// Errors of noise are a share of at least this much of the top speed.
+const NOISE_SCALE: f32 = 0.01;
 const RESULTS: [&str; 9] = [
     "neighbours",
     "viscosity",
     "damping",
-    "colour gradient",
+    "fitted pressure",
     "tension",
     "impulses on walls",
     "sweep",
@@ -83,6 +85,14 @@ impl Twins {
         });
     }
 
+    /// For a result that came back together with the last, so that their time is in both.
+    fn repeat_times(&mut self) {
+        if let Some(last) = self.log.lock().unwrap_or_else(PoisonError::into_inner).last() {
+            self.cpu_time = last.cpu_time;
+            self.gpu_time = last.gpu_time;
+        }
+    }
+
     /// Returns the GPU's result and the CPU's.
     fn call<T>(&mut self, call: impl Fn(&mut dyn Kernels) -> Result<T, Error>) -> Result<[T; 2], Error> {
         let expected = timed(&mut self.cpu_time, || call(&mut self.cpu))?;
@@ -128,24 +138,35 @@ impl Kernels for Twins {
         velocities: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error> {
-        let part = if varies { "viscosity" } else { "damping" };
-        self.sum_pairs(part, out, |kernels, out| kernels.viscous_laplacian(vector, varies, velocities, out))
-    }
-
-    fn colour_gradient(&mut self, colours: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
-        self.sum_pairs("colour gradient", out, |kernels, out| kernels.colour_gradient(colours, out))
-    }
-
-    fn surface_tension(
-        &mut self,
-        kernel: SmoothingKernel,
-        colours: &[f32],
-        derivatives: &[Vec4],
-        out: &mut [Vec4],
-    ) -> Result<(), Error> {
-        self.sum_pairs("tension", out, |kernels, out| {
-            kernels.surface_tension(kernel, colours, derivatives, out)
+        self.sum_pairs("viscosity", out, |kernels, out| {
+            kernels.viscous_laplacian(vector, varies, velocities, out)
         })
+    }
+
+    fn fit(&mut self, values: &[Vec4], spared: f32, is_flat: bool, fits: &mut Fits) -> Result<(), Error> {
+        let mut found = Fits::default();
+        timed(&mut self.cpu_time, || self.cpu.fit(values, spared, is_flat, fits))?;
+        timed(&mut self.gpu_time, || self.gpu.fit(values, spared, is_flat, &mut found))?;
+        let pressure = |fits: &Fits| [&fits.gradients[..], &fits.errors].concat();
+        self.compare("fitted pressure", &pressure(&found), &pressure(fits));
+        self.repeat_times();
+        // Smooth flow leaves no noise but rounding, which grows with the velocities.
+        let with_velocities = |fits: &Fits| {
+            fits.noise
+                .iter()
+                .zip(values)
+                .map(|(noise, value)| noise.with_w(NOISE_SCALE * value.truncate().length()))
+                .collect::<Vec<_>>()
+        };
+        self.compare("damping", &with_velocities(&found), &with_velocities(fits));
+        let scale = NOISE_SCALE * values.iter().map(|value| value.truncate().length()).fold(0.0, f32::max);
+        let dilatancies = |fits: &Fits| [&fits.dilatancies[..], &[scale]].concat();
+        self.compare("damping", &dilatancies(&found), &dilatancies(fits));
+        Ok(())
+    }
+
+    fn cohesion(&mut self, attracted: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error> {
+        self.sum_pairs("tension", out, |kernels, out| kernels.cohesion(attracted, out))
     }
 
     fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
@@ -164,9 +185,22 @@ impl Kernels for Twins {
         Ok(expected)
     }
 
-    fn advance(&mut self, momentum: f32) {
-        timed(&mut self.cpu_time, || self.cpu.advance(momentum));
-        timed(&mut self.gpu_time, || self.gpu.advance(momentum));
+    fn advance(&mut self, system: &PressureSystem, momentum: f32) {
+        timed(&mut self.cpu_time, || self.cpu.advance(system, momentum));
+        timed(&mut self.gpu_time, || self.gpu.advance(system, momentum));
+    }
+
+    fn iterate(&mut self) -> Result<Iterate<'_>, Error> {
+        let [found, expected] = self.call(|kernels| {
+            let Iterate { impulses, residuals } = kernels.iterate()?;
+            Ok([impulses, residuals].concat())
+        })?;
+        self.compare("sweep", &found, &expected);
+        self.cpu.iterate()
+    }
+
+    fn restart(&mut self, impulses: &[f32]) -> Result<(), Error> {
+        self.call(|kernels| kernels.restart(impulses)).map(drop)
     }
 
     fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error> {
@@ -175,11 +209,7 @@ impl Kernels for Twins {
         timed(&mut self.cpu_time, || self.cpu.end(velocities, impulses))?;
         timed(&mut self.gpu_time, || self.gpu.end(&mut found_velocities, &mut found_impulses))?;
         self.compare("velocities", &found_velocities, velocities);
-        // The two come back together, so their time is in both.
-        if let Some(last) = self.log.lock().unwrap_or_else(PoisonError::into_inner).last() {
-            self.cpu_time = last.cpu_time;
-            self.gpu_time = last.gpu_time;
-        }
+        self.repeat_times();
         self.compare("pressure", &found_impulses, impulses);
         Ok(())
     }

@@ -73,7 +73,7 @@ fn the_cpu_goes_on_alike_from_the_gpus_checkpoint() {
 
 #[test]
 fn sph_whose_neighbours_fill_several_buffers_gives_the_same_bits() {
-    const LARGEST_BUFFER: u64 = 1 << 16;
+    const LARGEST_BUFFER: u64 = 1 << 18;
     let Some(gpu) = gpu_or_skip() else { return };
     let small =
         gpu_with(wgpu::Limits { max_storage_buffer_binding_size: LARGEST_BUFFER, ..Default::default() })
@@ -81,7 +81,7 @@ fn sph_whose_neighbours_fill_several_buffers_gives_the_same_bits() {
     let scene = scenes::oil_on_water(false);
     let liquid = scene.fluid::<ParticleLiquid>().unwrap();
     let list_bytes =
-        liquid.estimated_particles() * liquid.neighbours()[0] * crate::particles::PAIR_BYTES as f64;
+        liquid.estimated_particles() * liquid.neighbours()[2] * crate::particles::PAIR_BYTES as f64;
     assert!(
         list_bytes > 3.0 * LARGEST_BUFFER as f64
             && Demand::of_particles(liquid).largest_buffer < LARGEST_BUFFER

@@ -100,6 +100,7 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
         mesher::Sweep::layout(),
         mesher::Totals::layout(),
         crate::particles::SmoothingKernel::layout(),
+        crate::particles::Fit::layout(),
         crate::particles::Row::layout(),
         particles::Statistics::layout(),
         particles::Tag::layout(),

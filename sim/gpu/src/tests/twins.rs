@@ -70,6 +70,8 @@ const MISTAKES: &[[&str; 4]] = &[
     ["mesher", "nets", "ends.x / (ends.x - ends.y)", "0.5"],
     ["SPH: neighbours", "search", "2 * kernel.span.x + 1", "kernel.span.x + 1"],
     ["SPH: viscosity", "pair_forces", "term *= 2.0", "term *= 1.9"],
+    ["SPH: fitted pressure", "pair_fits", "trust * plain[3] - fitted[3]", "trust * plain[3]"],
+    ["SPH: damping", "pair_fits", " + strained)", ")"],
     ["SPH: tension", "pair_forces", "1.0 - INTERFACE_CONTRAST", "0.8"],
     ["SPH: pressure", "sweeps", "+ row.wall_rate", ""],
     ["SPH: velocities", "sweeps", " - starts[batch_start]", ""],

@@ -9,12 +9,11 @@
 //! impulse that it gives to the liquid. `R` is the drag's impulse for a unit of slip, `m_a` the added mass,
 //! and `s₀` the slip before the step.
 
-use std::f32::consts::PI;
-
 use glam::{IVec3, Vec3};
 
 use super::BodyTerms;
 use crate::coupling::drift::ADDED_MASS;
+use crate::coupling::sphere::{Sphere, SphereDrag};
 use crate::coupling::{Coupling, LinkedBody};
 use crate::cut_cells::{Obstacle, SubgridBody};
 use crate::grid::{Domain, Field, keys_between};
@@ -25,11 +24,6 @@ use crate::markers::Occupancy;
 use crate::rigid::{Motion, Twist, Wrench};
 use crate::solver::Fluid;
 
-/// The velocity that a unit force gives the very faces that it is spread on, at unit viscosity: the grid's
-/// Stokeslet, averaged with the quadratic weights on both ends. It varies by 8% with the place in a cell.
-const SELF_MOBILITY: f32 = 0.066;
-/// How fast that fades with the cell's Reynolds number, by Oseen's correction.
-const OSEEN: f32 = 0.35;
 /// In creeping flow, a body that also cuts cells gets at most this share of the drag law's compliance on top
 /// of it. It is fitted to Stokes' drag on spheres of 1.3 to 5 cells.
 const MAX_EXTRA_COMPLIANCE: f32 = 0.15;
@@ -38,14 +32,8 @@ const MAX_DRAG_VOLUME: f32 = 50.0;
 const MAX_DRAG_LENGTH: f32 = 8.0;
 /// The most of a face that sub-grid bodies may hold.
 const MAX_PACKING: f32 = 0.7;
-/// The Reynolds number at which the drag law is cut off, below a sphere's drag crisis.
-const MAX_REYNOLDS: f32 = 1e5;
 /// An axis has no drag if the liquid has less than this of its weights.
 const MIN_WET_WEIGHT: f32 = 1e-4;
-/// Fixed-point iterations for the slip that the drag is linear about.
-const SLIP_ITERATIONS: u32 = 8;
-/// Taking off the flow that a body induces leaves at least this share of the drag law's compliance.
-const MIN_COMPLIANCE_SHARE: f32 = 0.05;
 
 /// The drag on one body along one axis. Its impulse is an unknown of the solve.
 struct DragRow {
@@ -82,15 +70,6 @@ fn stencil(domain: &Domain, point: Vec3, axis: usize) -> impl Iterator<Item = (I
     let spline = |off: f32| if off < 0.5 { 0.75 - off * off } else { 0.5 * (1.5 - off).powi(2) };
     keys_between((nearest - reach, nearest + reach))
         .map(move |face| (face, (face.as_vec3() - at).abs().map(spline).element_product()))
-}
-
-/// The impulse for a unit of slip over `span` on a sphere, by Clift and Gauvin's (1970) fit:
-///
-/// `C_d = 24 / Re × (1 + 0.15 Re^0.687) + 0.42 / (1 + 42500 Re^−1.16)`.
-fn drag(radius: f32, slip: f32, viscosity: f32, span: f32) -> f32 {
-    let reynolds = (2.0 * radius * slip / viscosity.max(1e-20)).min(MAX_REYNOLDS);
-    let viscous = 6.0 * PI * viscosity * radius * (1.0 + 0.15 * reynolds.powf(0.687));
-    span * (viscous + 0.21 * PI * radius * radius * slip / (1.0 + 42_500.0 * reynolds.powf(-1.16)))
 }
 
 impl SubgridDrag {
@@ -149,23 +128,13 @@ impl SubgridDrag {
                 }
             }
 
-            // The drag is linear about the slip that the step would end with in still liquid.
-            let radius = (0.75 * volume / PI).cbrt();
-            let mass = (density + ADDED_MASS) * volume;
-            let momentum = (mass * slip + (1.0 - density) * volume * step.dt * step.gravity).length();
-            let refine =
-                |speed: f32| (speed * momentum / (mass + drag(radius, speed, viscosity, step.span))).sqrt();
-            let speed = (0..SLIP_ITERATIONS).fold(momentum / mass, |speed, _| refine(speed));
-            let alone = drag(radius, speed, viscosity, step.span).max(1e-20).recip();
-            // The liquid around it moves with it, so the slip on the grid is less than the slip that drag
-            // goes by.
-            let is_disturbed = liquid.is_viscous() && !domain.is_flat() && viscosity > 0.0;
-            let creeping = if is_disturbed { viscosity / (viscosity + OSEEN * speed) } else { 0.0 };
-            let self_induced = SELF_MOBILITY * creeping / (step.span * viscosity.max(1e-20));
+            let is_disturbing = liquid.is_viscous() && !domain.is_flat();
+            let sphere = Sphere { volume, density, slip, viscosity, is_disturbing };
+            let SphereDrag { free_compliance, compliance, creeping } =
+                sphere.drag(step.gravity, step.dt, step.span);
             // What cuts cells gets its drag from the grid, but for the creeping flow past so few faces.
             let extra_compliance = ((1.0 - share) / share).min(MAX_EXTRA_COMPLIANCE / (creeping * creeping));
-            let resistance =
-                ((alone - self_induced).max(MIN_COMPLIANCE_SHARE * alone) + alone * extra_compliance).recip();
+            let resistance = (compliance + free_compliance * extra_compliance).recip();
             let added = ADDED_MASS * share * volume;
             rows.extend(wet_axes.into_iter().map(|(axis, weights, wet)| DragRow {
                 obstacle: index,
