@@ -244,7 +244,11 @@ impl ParticleSolver {
         let impulses = &mut self.scratch.impulses;
         let cloud = &mut state.cloud;
         let tolerance = self.liquid.tolerance;
-        let terms = neighbourhood.wall_terms(&cloud.positions, movers);
+        let mut terms = neighbourhood.wall_terms(&cloud.positions, movers);
+        if goal == Goal::Density {
+            // The velocities alone make way for a wall that deforms.
+            terms.clear();
+        }
         let max_inverse_mass =
             self.materials.iter().map(|material| material.mass.recip()).fold(0.0, f32::max);
         neighbourhood.set_goal(goal, dt, &cloud.tags, law, &self.scratch.fits);
