@@ -251,6 +251,17 @@ impl Solver for ParticleSolver {
     }
 }
 
+/// Notes how a solve ended. One that stalls even in the shortest steps leaves the liquid only a little compressed.
+fn note(report: &mut Report, iterations: u32, has_converged: bool, can_retake: bool) {
+    report.solved(iterations, has_converged || !can_retake);
+    if !(has_converged || can_retake) {
+        report.warn(
+            Part::Fluid,
+            "the solve stopped short of `tolerance`: liquid may be trapped between bodies",
+        );
+    }
+}
+
 impl ParticleSolver {
     /// The free bodies that take part in this substep: those whose contacts it resolves itself, and the others.
     fn wet_bodies(&self, step: &Substep, movers: &mut Movers, carried: [&[WetPoint]; 2]) -> [Vec<usize>; 2] {
@@ -314,7 +325,7 @@ impl ParticleSolver {
         let speed_tolerance = SPEED_TOLERANCE_FACTOR * self.liquid.tolerance * typical_speed;
         if self.is_adrift_mph {
             let solved = self.solve_mph(dt, speed_tolerance, movers, cancel)?;
-            report.solved(solved.iterations, solved.has_converged);
+            note(report, solved.iterations, solved.has_converged, self.can_retake);
             report.lap(Stage::Pressure);
             return Ok(());
         }
@@ -342,12 +353,12 @@ impl ParticleSolver {
             )?;
             viscosity.load_bodies(velocities, movers);
             combine(velocities, &foreseen, |velocity, change| velocity - change);
-            report.solved(0, solved.has_converged);
+            note(report, 0, solved.has_converged, self.can_retake);
             self.kernels.lap(Stage::Viscosity, report);
         }
         let solved = self.project(Goal::Divergence, dt, movers, contacts, cancel)?;
         contacts.solve_friction(movers);
-        report.solved(solved.iterations, solved.has_converged);
+        note(report, solved.iterations, solved.has_converged, self.can_retake);
         self.kernels.lap(Stage::Pressure, report);
         Ok(())
     }

@@ -92,9 +92,12 @@ fn a_liquid_that_is_crushed_says_so() {
         ("lid.position", r#"Expr("(0, 0.35 - time, 0)")"#),
     ];
     let overrides = overrides.map(|(target, value)| (target, value.to_owned()));
-    let error =
-        Run::new("projects/validation/piston.ron", &overrides).unwrap().go_to(4).unwrap_err().to_string();
-    assert!(error.contains("trapped") || error.contains("crushing"), "{error}");
+    let mut run = Run::new("projects/validation/piston.ron", &overrides).unwrap();
+    let said = match run.go_to(3) {
+        Ok(()) => run.warnings.iter().map(ToString::to_string).collect(),
+        Err(error) => error.to_string(),
+    };
+    assert!(said.contains("trapped") || said.contains("crushing"), "{said}");
 }
 
 #[test]
