@@ -106,7 +106,7 @@ pub fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
         }
         // Its solver's own method is `monolithic`.
         ("coupling.method", Kind::Choice(choices), _) => {
-            choices[2..].iter().map(|&choice| choice.into()).collect()
+            choices[2..].iter().rev().map(|&choice| choice.into()).collect()
         }
         ("switch.select", ..) => one("b"),
         ("switch.cases", ..) => one(r#"["b", "a"]"#),
