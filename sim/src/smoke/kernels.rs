@@ -277,6 +277,10 @@ pub trait Kernels: Send + Sized + 'static {
         diffusion: f32,
         weight: f32,
     ) -> Self::Field;
+    /// `min(factor |∇²q|, limit) ∇²q`. It leaves the ghost cells unfilled.
+    fn weighted_laplacian(&mut self, field: &Self::Field, factor: f32, limit: f32) -> Self::Field;
+    /// `field −= ∇²source`. It leaves the ghost cells unfilled.
+    fn subtract_laplacian(&mut self, field: &mut Self::Field, source: &Self::Field);
 
     /// `|u|² / 2` at the centres.
     fn kinetic_energy(&mut self, velocity: &[Self::Field]) -> Self::Field;

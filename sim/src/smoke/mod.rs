@@ -18,6 +18,7 @@ mod flow;
 mod footprint;
 mod frame;
 mod gauges;
+mod hyperviscosity;
 pub(crate) mod kernels;
 pub(crate) mod lattice;
 mod liquid_wall;

@@ -68,7 +68,7 @@ pub(super) struct Solids {
     is_viscous: bool,
     /// By body.
     pub obstacles: Vec<Option<Obstacle>>,
-    /// The faces of open sides that inflows take the place of. They too are cuts by the tank.
+    /// The faces that inflows close behind them. They too are cuts by the tank.
     inlets: Vec<CutFace>,
     /// Whether `cuts` is of this grid.
     is_current: bool,
@@ -85,6 +85,8 @@ pub(super) struct Solids {
     pub solid_cells: Vec<Stamp>,
     /// The other cells that have a cut face.
     pub cut_cells: Vec<u32>,
+    /// For each axis, stamps that clear the faces of both those kinds of cell.
+    pub wall_faces: [Vec<Stamp>; 3],
 }
 
 impl Solids {
@@ -114,6 +116,7 @@ impl Solids {
             inlets: Vec::new(),
             is_current: false,
             cut_cells: Vec::new(),
+            wall_faces: Default::default(),
             has_liquid: false,
             cuts: Vec::new(),
             surface_speeds: Vec::new(),
@@ -197,6 +200,7 @@ impl Solids {
         if has_moved || self.has_liquid || !self.is_current {
             self.merge(liquids);
             self.assemble_jacobian();
+            self.wall_faces = self.lattice.strides.map(|stride| self.faces_near_walls(stride as u32));
             kernels.set_cut_faces(&self.cuts);
         }
         self.is_current = true;
@@ -328,6 +332,14 @@ impl Solids {
         for entry in &mut self.jacobian {
             entry.wrench = entry.wrench.plus(-counts[entry.body].recip(), totals[entry.body]);
         }
+    }
+
+    fn faces_near_walls(&self, stride: u32) -> Vec<Stamp> {
+        let cells = self.cut_cells.iter().copied().chain(self.solid_cells.iter().map(|stamp| stamp.index));
+        let mut faces: Vec<u32> = cells.clone().chain(cells.map(|index| index + stride)).collect();
+        faces.sort();
+        faces.dedup();
+        faces.into_iter().map(|index| Stamp { index, keep: 0.0, add: 0.0 }).collect()
     }
 
     /// For each body, how many cells of gas it borders.

@@ -1,5 +1,6 @@
 //! What fills and inflows do to the fields, as lists of stamps.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 
 use glam::{IVec3, Vec3};
@@ -18,6 +19,8 @@ use crate::grid::{Domain, keys_between};
 const MIN_THICKNESS: f32 = 1.4;
 /// The same for a shape that is small every way, and so may lie among the corners of eight cells.
 const MIN_WIDTH: f32 = 2.0;
+/// In cells. A shape that ends this far short of the tank is flush with its side.
+const FLUSH: f32 = 1e-3;
 /// In cells: how far outside its shape a surface emitter's shell is centred, and half of the shell's
 /// thickness.
 const SHELL_OFFSET: f32 = 0.75;
@@ -59,7 +62,7 @@ pub(super) struct Emission {
     pub jets: [Vec<Stamp>; 3],
     /// They add the volume that it gives each cell in a second.
     pub volumes: Vec<Stamp>,
-    /// The faces of open sides that it blows in from. They are closed, or the air outside would come in as well.
+    /// The faces behind it that are closed, so that its gas goes ahead and the air outside does not come in as well.
     pub inlets: Vec<CutFace>,
 }
 
@@ -205,6 +208,27 @@ impl Rasteriser<'_> {
         }
         inlets
     }
+
+    /// The layer of faces behind an inflow that spans a tunnel with two open ends. Its gas could else leave by either.
+    fn back_wall(&self, jet: Vec3, covered: &[CoveredCell]) -> Vec<CutFace> {
+        let lattice = self.lattice;
+        let axis = jet.abs().max_position();
+        let section = (lattice.cells.element_product() / lattice.cells[axis]) as usize;
+        if jet == Vec3::ZERO || lattice.sides[axis] != [Side::Open; 2] || covered.len() < section {
+            return Vec::new();
+        }
+        let cells = || covered.iter().map(|covered| lattice.cell_at(covered.index));
+        let layers = cells().map(|cell| cell[axis]);
+        // Gas is made in the cell before the first covered face, which may be one behind the first covered cell.
+        let layer =
+            if jet[axis] > 0.0 { layers.min().map(|at| at - 1) } else { layers.max().map(|at| at + 2) };
+        let layer = layer.unwrap_or(0).clamp(0, lattice.cells[axis]);
+        let in_layer = |cell: IVec3| (cell + (layer - cell[axis]) * IVec3::AXES[axis]).to_array();
+        let wall: BTreeSet<[i32; 3]> = cells().map(in_layer).collect();
+        let closed =
+            |cell: [i32; 3]| CutFace { cell: cell.into(), axis, open: 0.0, body: 0, lever: Vec3::ZERO };
+        if wall.len() == section { wall.into_iter().map(closed).collect() } else { Vec::new() }
+    }
 }
 
 struct InflowShape {
@@ -252,6 +276,13 @@ impl Sources {
         let is_speck = size.max_element() < MIN_WIDTH * self.domain.cell();
         let least = if is_speck { MIN_WIDTH } else { MIN_THICKNESS };
         let dilation = 0.5 * (least - thickness / self.domain.cell()).max(0.0);
+        // A shape that only just comes through a side of the tank is as a disc on that side.
+        let bounds = emitter.shape.bounds().moved(pose);
+        let depths =
+            self.domain.local(bounds.max).min(self.lattice.cells.as_vec3() - self.domain.local(bounds.min));
+        let depth =
+            if self.domain.is_flat() { depths.truncate().min_element() } else { depths.min_element() };
+        let dilation = if depth > -FLUSH { dilation.max(0.5 * MIN_THICKNESS - depth) } else { dilation };
         let is_hollow = matches!(emitter.kind, EmitterKind::Surface(_));
         Rasteriser {
             lattice: &self.lattice,
@@ -361,6 +392,9 @@ impl Sources {
         let moves = material.is_some() && (jet != Vec3::ZERO || inherited != Vec3::ZERO);
         let mut emission = rasteriser.emission(material, moves.then_some(&velocity));
         emission.inlets = rasteriser.inlets(jet);
+        if emission.inlets.is_empty() {
+            emission.inlets = rasteriser.back_wall(jet, &emission.cells);
+        }
         if jet != Vec3::ZERO && has_mouth {
             let flux = |position: Vec3| rasteriser.strength(position).powi(2) * blown(position);
             emission.volumes = rasteriser.volume_sources(&flux);

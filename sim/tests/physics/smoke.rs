@@ -219,6 +219,23 @@ fn a_violent_force_or_a_huge_step_stops_the_run() {
 }
 
 #[test]
+fn violent_gas_that_has_its_substeps_stays_finite() {
+    each(SMOKE_METHODS, |method| {
+        let mut scene = air(vec3(1.0, 1.0, 0.05), 0.05, method);
+        let state = ForceState { strength: 1e4, radius: 0.3, ..ForceState::default() };
+        scene.forces.push(Force::new(Effect::Turbulence { period: 1.0, seed: 1 }, state));
+        let settings = gas(&mut scene);
+        settings.inflows.push(Emitter::new(ball(0.2), Pose::at(vec3(0.5, 0.3, 0.0)), Vec3::ZERO));
+        settings.materials[0].heat = 1e5;
+        settings.sides[1][1] = Side::Open;
+        settings.confinement = 5.0;
+        // Neither the force nor the buoyancy gives more than `√(2 a L)`, which is about 200 m/s over the tank.
+        let top_speed = smoke_of(last(&run(&scene, 0.08))).range(Quantity::Speed)[1];
+        assert!(top_speed < 600.0, "{top_speed}");
+    });
+}
+
+#[test]
 fn gas_that_is_too_fast_for_its_substeps_stops_the_run_and_is_not_slowed() {
     let mut scene = air(vec3(1.0, 0.4, 0.02), 0.02, Method::Reflection);
     gas(&mut scene).sides[0] = [Side::Periodic; 2];

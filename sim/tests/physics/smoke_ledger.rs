@@ -126,7 +126,8 @@ fn an_inflow_of_any_thickness_gives_its_area_times_its_velocity() {
     ];
     let places = [(0.0, Quat::IDENTITY), (0.21, Quat::IDENTITY), (0.225, Quat::IDENTITY), (0.3, tilted)];
     each(sizes, |size| {
-        for (height, rotation) in places {
+        let sunk = [0.0, 0.005].map(|proud| (proud - 0.5 * size.y, Quat::IDENTITY));
+        for (height, rotation) in places.into_iter().chain(sunk) {
             let mut scene = air(Vec3::splat(0.8), CELL, Method::Reflection);
             gas(&mut scene).sides[1][1] = Side::Open;
             let pose = Pose { position: vec3(0.41, height, 0.38), rotation };
@@ -276,7 +277,7 @@ fn a_cup_that_is_upside_down_lands_on_the_floor() {
 #[test]
 fn a_wind_tunnel_blows_at_its_inflows_speed_either_way() {
     each(SMOKE_METHODS, |method| {
-        for (mouth, speed) in [(0.0, 1.0), (0.09, 3.0), (1.0, -5.0)] {
+        for (mouth, speed) in [(0.0, 1.0), (0.09, 3.0), (1.0, -5.0), (0.23, 2.0), (0.8, -0.5)] {
             let mut scene = air(vec3(1.0, 0.4, 0.04), 0.04, method);
             let settings = gas(&mut scene);
             settings.sides[0] = [Side::Open; 2];

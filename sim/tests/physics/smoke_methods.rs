@@ -5,11 +5,13 @@ use std::f32::consts::{PI, TAU};
 use flotsam_sim::device::smoke::{Advection, Characteristics, Cpu, Kernels, Kind, Lattice, Order};
 use flotsam_sim::geometry::Pose;
 use flotsam_sim::liquid::Emitter;
+use flotsam_sim::rigid::Motion;
 use flotsam_sim::smoke::{Current, Method, Quantity, Side, SmokeFrame};
-use glam::{Vec2, Vec3, Vec3Swizzles, ivec3, vec3};
+use glam::{Quat, Vec2, Vec3, Vec3Swizzles, ivec3, vec3};
 
 use crate::rig::*;
 use crate::smoke::{eddies, energy_kept};
+use crate::smoke_ledger::plate;
 
 fn kept_at(method: Method, cfl: f32) -> f32 {
     let mut scene = eddies(method, 32.0, Vec3::ZERO);
@@ -24,6 +26,39 @@ fn reflection_and_flow_maps_keep_the_eddies_energy_which_the_others_lose() {
     for kept in maps {
         assert_near("energy", kept, 1.0, 0.02);
     }
+}
+
+/// Three rings collide in a closed box. Turbulence loses its energy at the rate of its large eddies, whatever takes it.
+#[test]
+fn turbulence_in_a_closed_box_decays_however_short_the_steps_are() {
+    let rings = [
+        (vec3(0.3, 0.4, 0.5), vec3(1.0, 0.2, 0.1)),
+        (vec3(0.7, 0.55, 0.45), vec3(-1.0, 0.3, 0.4)),
+        (vec3(0.5, 0.7, 0.6), vec3(0.2, -1.0, -0.5)),
+    ];
+    let leapfrog = Method::Leapfrog { steps: 5 };
+    each([Method::Reflection, Method::MacCormack, leapfrog], |method| {
+        let kept = [0.3, 1.0].map(|cfl| {
+            let mut scene = air(Vec3::ONE, 1.0 / 24.0, method);
+            if method == leapfrog {
+                scene.bodies.push(plate(vec3(0.5, 0.1, 0.5), Quat::IDENTITY, Motion::Static));
+            }
+            gas(&mut scene).cfl = cfl;
+            for (centre, direction) in rings {
+                let direction = direction.normalize();
+                let ring = Current::Ring { centre, direction, radius: 0.2, core: 0.08, circulation: 1.0 };
+                gas(&mut scene).currents.push(ring);
+            }
+            let frames = film(&scene, Vec3::ZERO, 0.25, 8);
+            let energies: Vec<f64> = frames.iter().map(|frame| smoke_of(frame).energy()).collect();
+            assert!(energies.is_sorted_by(|earlier, later| earlier > later), "{energies:?}");
+            (energies[8] / energies[0]) as f32
+        });
+        // The other two also lose energy at each projection or each reset, which are more often in short steps.
+        if method == Method::Reflection {
+            assert_near("energy", kept[0], kept[1], 0.05);
+        }
+    });
 }
 
 #[test]

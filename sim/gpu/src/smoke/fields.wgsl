@@ -143,6 +143,29 @@ fn diffuse(at: Invocation) {
     }
 }
 
+fn laplacian_of_source(index: u32) -> f32 {
+    var neighbours: f32 = 0.0;
+    for (var along: u32 = 0u; along < lattice.dimensions; along++) {
+        neighbours += source[index - lattice.strides[along]] + source[index + lattice.strides[along]];
+    }
+    return neighbours - 2.0 * f32(lattice.dimensions) * source[index];
+}
+
+@compute @workgroup_size(LANES)
+fn weighted_laplacian(at: Invocation) {
+    if is_in_box(cell_of(item_index(at))) {
+        let laplacian: f32 = laplacian_of_source(item_index(at));
+        result[item_index(at)] = min(factor * abs(laplacian), limit) * laplacian;
+    }
+}
+
+@compute @workgroup_size(LANES)
+fn subtract_laplacian(at: Invocation) {
+    if is_in_box(cell_of(item_index(at))) {
+        result[item_index(at)] -= laplacian_of_source(item_index(at));
+    }
+}
+
 // `source` is the fuel, and `factor` the fraction of it that burns.
 @compute @workgroup_size(LANES)
 fn burn(at: Invocation) {

@@ -319,6 +319,15 @@ impl Kernels for GpuSmoke {
         )
     }
 
+    fn weighted_laplacian(&mut self, field: &Field, factor: f32, limit: f32) -> Field {
+        let bindings = bind![source: field.buffer, factor: factor, limit: limit];
+        self.runner.make("fields.weighted_laplacian", None, bindings)
+    }
+
+    fn subtract_laplacian(&mut self, field: &mut Field, source: &Field) {
+        self.runner.change("fields.subtract_laplacian", field, bind![source: source.buffer]);
+    }
+
     fn kinetic_energy(&mut self, velocity: &[Field]) -> Field {
         self.runner.make("gas_forces.kinetic_energy", Some(Kind::Neumann), vector(velocity))
     }

@@ -3,6 +3,7 @@
 mod advect;
 mod cuts;
 mod forces;
+mod laplacian;
 pub(super) mod maps;
 mod pressure;
 mod reductions;
@@ -268,18 +269,15 @@ impl Kernels for Cpu {
         diffusion: f32,
         weight: f32,
     ) -> Vec<f32> {
-        let lattice = &self.lattice;
-        let inverse_diagonal = (1.0 + 2.0 * lattice.dimensions as f32 * diffusion).recip();
-        let [next] = fields!(lattice, |simd, index, _| {
-            let earlier = load(simd, earlier, index);
-            let mut neighbours = f32x8::splat(simd, 0.0);
-            for &stride in &lattice.strides[..lattice.dimensions] {
-                neighbours += load(simd, latest, index - stride) + load(simd, latest, index + stride);
-            }
-            let jacobi = neighbours.mul_add(diffusion, load(simd, rhs, index)) * inverse_diagonal;
-            [(jacobi - earlier).mul_add(weight, earlier)]
-        }; 1);
-        next
+        laplacian::diffuse(&self.lattice, rhs, latest, earlier, diffusion, weight)
+    }
+
+    fn weighted_laplacian(&mut self, field: &Vec<f32>, factor: f32, limit: f32) -> Vec<f32> {
+        laplacian::weighted(&self.lattice, field, factor, limit)
+    }
+
+    fn subtract_laplacian(&mut self, field: &mut Vec<f32>, source: &Vec<f32>) {
+        *field = laplacian::subtracted(&self.lattice, field, source);
     }
 
     fn kinetic_energy(&mut self, velocity: &[Vec<f32>]) -> Vec<f32> {

@@ -56,6 +56,9 @@ impl<K: Kernels> Scheme<K> for AdvectProject {
         if let Some(MeanFlow(mean_flow)) = &mean_flow {
             velocity = flow.kernels.advect_maccormack(&velocity, mean_flow, dt);
         }
+        if advection == Advection::MacCormack {
+            flow.damp_grid_noise(&mut velocity, dt);
+        }
         flow.kernels.lap(Stage::Advection, step.report);
         drop((old, correction, eddies, mean_flow));
         flow.force_and_project(&mut velocity, dt, Projection::Main, step)?;

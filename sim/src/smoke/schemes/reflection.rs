@@ -34,6 +34,7 @@ impl<K: Kernels> Flow<K> {
         self.kernels.scale_add_all(&mut advecting, -1.0, &midpoint, 2.0);
         let mut advected = self.kernels.advect_maccormack(&reflected, &advecting, half);
         drop((reflected, advecting));
+        self.damp_grid_noise(&mut advected, step.dt);
         // A gradient changes no projection. With this one back, that finds the step's whole pressure for the bodies.
         self.kernels.add_gradient(&mut advected, &potential, 2.0);
         self.step_scalars(&midpoint, step)?;
