@@ -34,6 +34,12 @@ fn solver(id: &'static str, title: &'static str, run: NodeFn<Medium>, help: &'st
     let spacing = "The distance between particles. Half the spacing is eight times the particles.";
     let damping = "Calms the particles' noise. It does not slow a smooth flow.";
     let diffusivity = "How fast heat spreads, for changes that go by temperature. Water's is 1.4e-7.";
+    let latent_heat =
+        "The heat that freezing gives off and melting takes, for changes that go by temperature.";
+    let heat_capacity =
+        "The heat that warms it by a degree. `latent_heat` is worth about 80 degrees of water's.";
+    let floe_friction =
+        "Of frozen pieces, on the tank and on each other. On a body, its mean with the body's counts.";
     let substeps =
         "The most substeps in a frame. If the liquid, a body or a force needs more, the run stops.";
     Descriptor::new(id, title, CATEGORY, Operation::once(run, "fluid", ports::FLUID), help)
@@ -60,6 +66,9 @@ fn solver(id: &'static str, title: &'static str, run: NodeFn<Medium>, help: &'st
         )
         .param(fluid::contact_angle_param())
         .param(ParamSpec::number("diffusivity", 1.4e-7, "m²/s", diffusivity).at_least(0.0).advanced())
+        .param(ParamSpec::number("latent_heat", 334e3, "J/kg", latent_heat).at_least(0.0).advanced())
+        .param(ParamSpec::number("heat_capacity", 4186.0, "J/(kg·K)", heat_capacity).at_least(1.0).advanced())
+        .param(ParamSpec::number("floe_friction", 0.1, "", floe_friction).at_least(0.0).advanced())
         .param(
             ParamSpec::number(
                 "cfl",
@@ -89,6 +98,8 @@ pub fn sph_descriptor() -> Descriptor {
     let coupling = "For bodies that have no Coupling node. `interlinked` solves liquid and contacts \
         together. `monolithic` adds friction, so that piles hold. `partitioned` exchanges forces once a \
         step, and needs bodies at least half as dense as the liquid.";
+    let published = "Bodies touch by Gissler's artificial density, for comparing the methods. Their faces are \
+        then bumpy.";
     solver("sph_solver", "SPH Solver", sph, help)
         .param(
             ParamSpec::number(
@@ -118,6 +129,7 @@ pub fn sph_descriptor() -> Descriptor {
             )
             .advanced(),
         )
+        .param(ParamSpec::flag("as_published", false, published).advanced())
         .param(ParamSpec::device())
 }
 
@@ -127,6 +139,8 @@ pub fn mph_descriptor() -> Descriptor {
     let modulus = "How hard it is to compress. 0 picks one that keeps the liquid within 0.3% of its volume.";
     let viscosity = "It resists any change of volume. 0 picks one on which a load does not bounce. It is never \
         less than the step needs to be stable.";
+    let published = "Uses Kondo's solve and Negishi's solids in a tank too, for comparing the methods. Deep \
+        liquid then locks like sand.";
     solver("mph_solver", "MPH Solver", mph, help)
         .param(
             ParamSpec::number("tolerance", 1e-3, "", "A smaller tolerance makes the solve more exact.")
@@ -135,6 +149,7 @@ pub fn mph_descriptor() -> Descriptor {
         )
         .param(ParamSpec::number("bulk_modulus", 0.0, "Pa", modulus).at_least(0.0).advanced())
         .param(ParamSpec::number("bulk_viscosity", 0.0, "Pa·s", viscosity).at_least(0.0).advanced())
+        .param(ParamSpec::flag("as_published", false, published).advanced())
 }
 
 fn sph(context: &Context) -> Result<Medium, Diagnostic> {
@@ -188,6 +203,10 @@ fn empty_tank(context: &Context, method: Method) -> Result<ParticleLiquid, Diagn
         damping: context.f32("damping"),
         contact_angle: context.f32("contact_angle").to_radians(),
         diffusivity: context.f32("diffusivity"),
+        latent_heat: context.f32("latent_heat"),
+        heat_capacity: context.f32("heat_capacity"),
+        floe_friction: context.f32("floe_friction"),
+        is_as_published: context.flag("as_published"),
         is_wide: context.flag("wide_kernel"),
         longest_step: context.is_set("max_step").then(|| context.f32("max_step")),
         changes: context.inputs(CHANGES).iter().map(|changer| changer.change.clone()).collect(),
@@ -216,9 +235,16 @@ fn describe(context: &Context, empty: ParticleLiquid, method: CouplingMethod) ->
     if liquid.is_flat() {
         warn_unused(context, &["wide_kernel"], "in a flat tank, which always has it");
     }
+    if changes.is_empty() {
+        warn_unused(context, &["floe_friction"], "while nothing freezes or melts");
+    }
     let is_heat = |changer: &&Arc<Changer>| matches!(changer.change.process, Process::Heat { .. });
     if !changes.iter().any(|changer| !is_heat(&changer) && changer.change.start.temperature.is_some()) {
-        warn_unused(context, &["diffusivity"], "while nothing freezes or melts by temperature");
+        warn_unused(
+            context,
+            &["diffusivity", "latent_heat", "heat_capacity"],
+            "while nothing freezes or melts by temperature",
+        );
         for heat in changes.iter().filter(is_heat) {
             let message = "this has no effect while nothing freezes or melts by temperature";
             context.warn(Diagnostic::warning(message).on_node(&heat.node));

@@ -32,6 +32,8 @@ const TESTED_LATTICE_SPACING: f32 = 0.2;
 
 /// In cells: how far a body may start in a wall, so that one that rests on it gets no warning.
 const WALL_TOLERANCE: f32 = 0.25;
+/// In cells: a body that comes this near to the sides of the tank lets little liquid by.
+const PISTON_GAP: f32 = 0.5;
 /// In cells: a thinner solid is too fine for the grid.
 const THINNEST_SOLID: f32 = 0.5;
 /// In cells: the thickness of a solid on the grid that a warning suggests.
@@ -213,6 +215,22 @@ fn of_method(body: &LinkedBody, liquid: &Liquid) -> Option<String> {
         .then(|| message + ". Use `monolithic`")
 }
 
+/// If a weakly coupled body spans the tank, and so traps the liquid as a piston does.
+fn of_piston(body: &LinkedBody, liquid: &LiquidOutline) -> Option<String> {
+    let is_weak = match body.link.method {
+        CouplingMethod::Partitioned => true,
+        CouplingMethod::RigidFluid => !liquid.is_gridless,
+        _ => false,
+    };
+    let is_solved = body.motion == Motion::Dynamic && body.link.direction == Coupling::TwoWay;
+    let bounds = body.shape.bounds().moved(body.pose).grown(PISTON_GAP * liquid.lattice.cell());
+    let spans = bounds.min.cmple(liquid.tank.min) & bounds.max.cmpge(liquid.tank.max);
+    let seals = (spans.x || spans.y) && (spans.z || liquid.lattice.is_flat() || (spans.x && spans.y));
+    (is_weak && is_solved && liquid.has_walls && seals).then(|| {
+        "it spans the tank, and this coupling method cannot bear a body on trapped liquid. Use `monolithic`".into()
+    })
+}
+
 fn of_wave_maker(paddle: &LinkedBody, liquid: &LiquidOutline) -> Option<String> {
     let bounds = paddle.shape.bounds().moved(paddle.pose).grown(liquid.lattice.cell());
     let is_outside = liquid.has_walls && bounds.intersection(liquid.tank).is_empty();
@@ -240,6 +258,7 @@ pub fn warn_of_bodies(
             }
             messages.extend(of_method(body, liquid));
         }
+        messages.extend(of_piston(body, &outline));
         messages.extend(of_wave_maker(body, &outline).filter(|_| described.placed.strokes()));
         for message in messages {
             context.warn(Diagnostic::warning(message).on_node(&described.id.0));

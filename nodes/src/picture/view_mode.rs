@@ -95,10 +95,9 @@ fn obstacles(simulated: &Simulated, cancel: &AtomicBool) -> Result<Vec<Part>, Di
     for fluid in simulated.fluids() {
         let settings = &fluid.setup.medium.fluid;
         let Some(cell) = settings.barrier_cell() else { continue };
-        let thin_walled =
-            fluid.liquid().ok().filter(|liquid| liquid.has_thin_walls()).map(|liquid| liquid.domain());
+        let walls = fluid.liquid().ok().map(|liquid| liquid.wall_model());
         for (shape, pose) in fluid.solids() {
-            if thin_walled.is_some_and(|domain| shape.is_thin_walled(domain.cell(), domain.is_flat())) {
+            if walls.is_some_and(|walls| walls.is_thin(shape, settings.is_flat())) {
                 parts.push(Part { mesh: shape.mesh().clone(), pose });
                 continue;
             }

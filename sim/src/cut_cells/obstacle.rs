@@ -24,11 +24,17 @@ pub(crate) struct SubgridBody {
 
 /// How a liquid meets walls that are thinner than its cells.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum WallModel {
-    /// As they are, if the body is [thin-walled](Shape::is_thin_walled).
-    Thin,
-    /// Padded until they are watertight for cells of so many metres.
-    Padded(f32),
+pub struct WallModel {
+    /// The cell, in metres, for which [thin-walled](Shape::is_thin_walled) bodies are met as they are.
+    pub thin_cell: Option<f32>,
+    /// Other walls are padded until they are watertight for cells of so many metres.
+    pub barrier_cell: f32,
+}
+
+impl WallModel {
+    pub fn is_thin(&self, shape: &Shape, is_flat: bool) -> bool {
+        self.thin_cell.is_some_and(|cell| shape.is_thin_walled(cell, is_flat))
+    }
 }
 
 /// One body during one step.
@@ -100,9 +106,8 @@ impl Obstacle {
         let cell = domain.cell();
         let is_flat = domain.is_flat();
         let placed = |(index, (shape, pose)): (usize, &(&Shape, Pose))| {
-            let barrier = if let WallModel::Padded(barrier) = walls { barrier } else { cell };
-            let solid = shape.barrier(barrier, is_flat, cancel)?.solid.at(*pose);
-            let is_thin = walls == WallModel::Thin && shape.is_thin_walled(cell, is_flat);
+            let solid = shape.barrier(walls.barrier_cell, is_flat, cancel)?.solid.at(*pose);
+            let is_thin = walls.is_thin(shape, is_flat);
             let sheet = is_thin.then(|| shape.sheet(cancel)).transpose()?;
             Ok(Self { sheet, ..Self::at_rest(index, Motion::Static, solid) })
         };

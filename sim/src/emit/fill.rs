@@ -13,6 +13,7 @@ use crate::error::{Error, check_cancel};
 use crate::geometry::{Bounds, Solid};
 use crate::grid::Domain;
 use crate::tank::CarriedTank;
+use crate::walls::blocks;
 
 /// How far a particle strays from the middle of its half-cell, as a share of it. A perfect lattice
 /// would flow through a grid in visible sheets.
@@ -148,6 +149,12 @@ fn fill_tile(
             obstacles.iter().map(|obstacle| covered(obstacle.distance(domain, middle))).fold(0.0, f32::max);
         // A fill that ends at a wall is cut once, not by both.
         if dither(key * sites + place) < liquid.min((size / site).element_product()) * (1.0 - solid) {
+            if is_gridless && is_at_wall {
+                let Some(place) = beside_walls(domain, &walls, middle, tested, 0.5 * site.x) else {
+                    continue;
+                };
+                position = place - corner;
+            }
             // With no grid to carry it out, a particle in a body is put beside it, if that is still in the fill.
             for obstacle in obstacles.iter().filter(|_| is_gridless) {
                 let depth = 0.5 * site.x - obstacle.distance(domain, corner + position);
@@ -162,6 +169,28 @@ fn fill_tile(
         }
     }
     particles
+}
+
+/// The place nearest to a site's `middle` that is on the side of the thin `walls` that `point` is on, with some `clearance`.
+/// `None` if that is in the slit between one and the tank.
+fn beside_walls(
+    domain: &Domain,
+    walls: &[&Obstacle],
+    middle: Vec3,
+    point: Vec3,
+    clearance: f32,
+) -> Option<Vec3> {
+    let mut place = middle;
+    for wall in walls {
+        let normal = wall.normal(domain, point);
+        let height = wall.distance(domain, point) + (place - point).dot(normal);
+        place += (clearance - height).max(0.0) * normal;
+    }
+    let is_clear = walls.iter().all(|wall| wall.distance(domain, place) > LEAST_CLEARANCE);
+    let room = |place: Vec3| place.min(domain.extent - place).min_element();
+    let is_in_slit = room(place) < room(middle).min(0.5 * clearance);
+    (!is_in_slit)
+        .then(|| if is_clear && !blocks(domain, walls.iter().copied(), point, place) { place } else { point })
 }
 
 /// A threshold from 0 to 1 that spreads evenly over any line or plane of sites.

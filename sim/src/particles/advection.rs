@@ -16,6 +16,7 @@ impl ParticleSolver {
     /// Symplectic Euler: `xᵢ += Δt vᵢ`, with the solved velocity, and then the shift. The bodies have moved already.
     pub(super) fn move_particles(&mut self, dt: f32, bodies: &Bodies, movers: &Movers) {
         let cloud = &mut self.state.cloud;
+        let departure = self.solids.walls.departure(cloud);
         let speed_limit = MAX_TRAVEL / dt;
         self.neighbourhood.floes.advance(cloud, &self.neighbourhood.excesses, dt, self.kernel.dimensions());
         let top_speed = cloud.top_speed();
@@ -43,13 +44,14 @@ impl ParticleSolver {
         );
         let pressure = (squares.iter().sum::<f32>() / cloud.count().max(1) as f32).sqrt();
         self.state.rms_pressure = pressure.max(PRESSURE_MEMORY * self.state.rms_pressure);
-        self.solids.interiors.remove(cloud);
         self.solids.walls.place(bodies);
         self.solids.walls.confine(
             cloud,
+            &departure,
             |body| !self.solids.interiors.has(body),
             |body, point| movers.all[body].velocity_at(point),
         );
+        self.solids.interiors.remove(cloud);
         self.neighbourhood.is_fresh = false;
     }
 }

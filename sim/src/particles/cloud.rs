@@ -35,19 +35,25 @@ pub(super) struct Tag {
     pub steepness: f32,
     /// In spacings: how far under a free surface `P` shows it to be, up to a few.
     pub depth: f32,
+    /// The [fitted dilatancy](super::fits::Fits::dilatancies), smoothed over the last steps.
+    pub dilatancy: f32,
     pub age: f32,
     pub temperature: f32,
+    /// In kelvins: the latent heat that it has lost toward freezing or gained toward melting, over its heat capacity.
+    pub latent: f32,
     /// If it is frozen, the logarithm of the ratio that its volume has yet to grow by.
     pub swelling: f32,
     /// The logarithm of the ratio that its volume has grown by.
     pub swollen: f32,
-    /// If it is part of a body, how much denser than at rest its place in that makes it.
+    /// How much denser than at rest its place in a body makes it. It is negative in liquid that starts compressed.
     pub density_offset: f32,
     /// 0 for liquid; or else the number of its floe, or of its body.
     pub solid: u32,
     /// The index of its material.
     pub source: u32,
     pub id: u32,
+    /// Its place among the last [fits](super::fits::Fits), counted from 1. It is 0 if it has come since.
+    pub fit: u32,
 }
 
 impl Tag {
@@ -120,11 +126,22 @@ pub(super) fn for_each_particle<T: Zeroable + Copy + Send>(
     count: usize,
     value: impl Fn(usize) -> T + Sync,
 ) -> Vec<T> {
-    let lengths: Vec<usize> = (0..count).step_by(CHUNK).map(|first| CHUNK.min(count - first)).collect();
-    let ([values], _) = in_pieces(&lengths, 1.into(), |part, [out]| {
-        out.iter_mut().zip(part * CHUNK..).for_each(|(out, at)| *out = value(at));
-    });
+    let [values] = arrays_for_each_particle(count, |at| [value(at)]);
     values
+}
+
+/// The same for several arrays at once.
+pub(super) fn arrays_for_each_particle<const N: usize, T: Zeroable + Copy + Send>(
+    count: usize,
+    values: impl Fn(usize) -> [T; N] + Sync,
+) -> [Vec<T>; N] {
+    let lengths: Vec<usize> = (0..count).step_by(CHUNK).map(|first| CHUNK.min(count - first)).collect();
+    let fill = |part: usize, mut pieces: [&mut [T]; N]| {
+        for at in 0..lengths[part] {
+            pieces.iter_mut().zip(values(part * CHUNK + at)).for_each(|(piece, value)| piece[at] = value);
+        }
+    };
+    in_pieces(&lengths, 1.into(), fill).0
 }
 
 fn close_gaps<T: Copy>(values: &mut Vec<T>, gone: &[usize]) {
@@ -140,11 +157,13 @@ pub struct Rows {
     /// The width and the height of a row, in spacings.
     pub width: f32,
     pub keys: Vec<i64>,
+    /// Kept only to save clearing it.
+    spare_tags: Vec<Tag>,
 }
 
 impl Rows {
     pub(super) fn new(width: f32) -> Self {
-        Self { width, keys: Vec::new() }
+        Self { width, keys: Vec::new(), spare_tags: Vec::new() }
     }
 
     pub(super) fn key(&self, position: Vec3) -> i64 {
@@ -175,18 +194,28 @@ impl Rows {
         let count = cloud.count();
         let mut order = for_each_particle(count, |at| (self.key(cloud.positions[at].truncate()), at));
         order.par_sort_by_key(|(key, _)| *key);
-        cloud.positions = for_each_particle(count, |at| cloud.positions[order[at].1]);
-        cloud.velocities = for_each_particle(count, |at| cloud.velocities[order[at].1]);
-        cloud.tags = for_each_particle(count, |at| cloud.tags[order[at].1]);
-        self.keys = for_each_particle(count, |at| order[at].0);
+        let motion = |at: usize| [&cloud.positions, &cloud.velocities].map(|values| values[order[at].1]);
+        [cloud.positions, cloud.velocities] = arrays_for_each_particle(count, motion);
+        self.spare_tags.resize(count, Tag::default());
+        self.keys.resize(count, 0);
+        let chunks = self.spare_tags.chunks_mut(CHUNK).zip(self.keys.chunks_mut(CHUNK));
+        crew::map(chunks.zip(order.chunks(CHUNK)), 1, |_, ((tags, keys), order)| {
+            for ((tag, key), &(sorted_key, from)) in tags.iter_mut().zip(keys).zip(order) {
+                *tag = cloud.tags[from];
+                *key = sorted_key;
+            }
+        });
+        std::mem::swap(&mut cloud.tags, &mut self.spare_tags);
     }
 
-    /// The particles that may be within a row's width of a point.
-    pub(super) fn near(&self, point: Vec3, is_flat: bool) -> impl Iterator<Item = usize> {
+    /// The particles that may be within `reach` of a point.
+    pub(super) fn within(&self, point: Vec3, reach: f32, is_flat: bool) -> impl Iterator<Item = usize> {
         let key = self.key(point.clamp(Vec3::splat(-MAX_COORDINATE), Vec3::splat(MAX_COORDINATE)));
-        let along = (self.width * ROW_STEPS).ceil() as i64;
+        let along = (reach * ROW_STEPS).ceil() as i64;
         let first_from = |key: i64| self.keys.partition_point(|&other| other < key);
-        self.around(self.width, is_flat)
-            .flat_map(move |row| first_from(key + row - along)..first_from(key + row + along + 1))
+        self.around(reach, is_flat).flat_map(move |row| {
+            let first = first_from(key + row - along);
+            first..first + self.keys[first..].iter().take_while(|&&other| other <= key + row + along).count()
+        })
     }
 }

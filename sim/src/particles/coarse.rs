@@ -13,7 +13,7 @@ use super::cloud::CHUNK;
 use super::contacts::Contacts;
 use super::kernels::{Iterate, PressureSystem};
 use super::neighbourhood::Neighbourhood;
-use super::pressure::WallTerm;
+use super::pressure_system::WallTerm;
 use crate::coupling::Movers;
 use crate::crew;
 use crate::rigid::{Twist, Wrench};
@@ -29,6 +29,8 @@ const MAX_MOMENTUM: f32 = 0.98;
 /// The solve ends once its residual's energy is this share of the first, or after so many iterations.
 const TOLERANCE: f32 = 1e-4;
 const MAX_ITERATIONS: u32 = 300;
+/// The same with bodies. A heavy one on trapped liquid has little of the residual, and would bounce.
+const BODY_TOLERANCE: f32 = 1e-6;
 /// A node with less liquid than this is left out.
 const MIN_DIAGONAL: f32 = 1e-3;
 /// The least unevenness. It keeps the matrix of a sealed lattice from being singular.
@@ -241,7 +243,9 @@ impl<'a> CoarseGrid<'a> {
         let start: Vec<(Wrench, Twist)> =
             movers.all.iter().map(|mover| (mover.liquid, mover.twist)).collect();
         let [mut impulses, mut directions, mut residuals] = [(); 3].map(|()| vec![0.0; self.nodes.len()]);
-        let (mut first_norm, mut last_norm) = (0.0, 0.0);
+        let tolerance = if terms.is_empty() { TOLERANCE } else { BODY_TOLERANCE };
+        let mut first_norm = 0.0;
+        let mut last_norm = 0.0;
         for iteration in 0..MAX_ITERATIONS {
             for ((residual, node), impulse) in residuals.iter_mut().zip(&self.nodes).zip(&impulses) {
                 *residual = node.residual - node.anchor * impulse;
@@ -261,7 +265,7 @@ impl<'a> CoarseGrid<'a> {
                 residuals.iter().zip(&gains).map(|(residual, gain)| gain * residual * residual).sum();
             let norm = liquid_norm + if terms.is_empty() { 0.0 } else { contacts.sweep(movers).norm };
             first_norm = if iteration == 0 { norm } else { first_norm };
-            if norm <= TOLERANCE * first_norm {
+            if norm <= tolerance * first_norm {
                 break;
             }
             let ratio = norm / std::mem::replace(&mut last_norm, norm);

@@ -7,20 +7,17 @@ use glam::Vec3;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::artificial_density::{Density, LAYER_DEPTH, Layer, density_over_plane};
 use super::samples::on_surface;
 use super::walls::FIELD_CELL;
 use crate::coupling::LinkedBody;
 use crate::coupling::Movers;
 use crate::coupling::Scale;
 use crate::error::Error;
-use crate::geometry::{Bounds, Pose, Primitive, Shape, Solid};
+use crate::geometry::{Bounds, Pose, Primitive, Shape, Sheet, Solid};
 use crate::solver::Substep;
 use crate::{Coupling, CouplingMethod};
 
-/// Gissler's `γ`: the artificial density that a particle has from its own body.
-const SELF_DENSITY: f32 = 0.7;
-/// In spacings: how far from a layer of particles the spline's sum over it makes up the rest of the density.
-const LAYER_DEPTH: f32 = 0.7551;
 /// In spacings: particles this near count as touching, beyond how far they move in the step.
 const MARGIN: f32 = 0.1;
 /// In spacings. Particles that are deeper in something are left to the contact method.
@@ -31,10 +28,15 @@ const PATCH_SIDE: f32 = 4.0;
 const PATCH_GROWTH: f32 = 1.1;
 /// In spacings: what the early tests add to the reach, so that they drop no particle that the exact test would keep.
 const CULL_MARGIN: f32 = 0.2;
+/// In spacings: how far inside a body a thin wall is sought from, and how far around.
+const SET_BACK: f32 = 0.15;
+const SHEET_REACH: f32 = 1.5;
 /// In spacings: the step of the differences that give a normal.
 const NORMAL_STEP: f32 = 0.1;
-/// In spacings: the shortest distance over which the density's slope is taken.
-const MIN_SLOPE_DISTANCE: f32 = 0.01;
+/// In spacings: how uneven a summed density is. Bodies meet so much early, or the contact method would meet them first.
+const BUMP_HEIGHT: f32 = 0.07;
+/// An artificial density that changes by less than this in a spacing shows no way out.
+const MIN_DENSITY_SLOPE: f32 = 0.05;
 /// In a flat tank, a normal with less than this of its square in the plane makes no contact.
 const MIN_PLANAR_NORMAL: f32 = 0.5;
 /// A cylinder whose axis has a larger cosine with the normal stands on its end, and does not roll.
@@ -50,10 +52,8 @@ pub(super) struct ContactPoint {
     pub point: Vec3,
     /// It points out of the other body.
     pub normal: Vec3,
-    /// The particle's artificial density.
-    pub density: f32,
-    /// How fast that density rises, on average, on the way to touching.
-    pub slope: f32,
+    /// How far it may go on against the normal. It is negative in an overlap.
+    pub gap: f32,
     pub friction: f32,
     pub bounce: f32,
     pub is_monolithic: bool,
@@ -71,6 +71,9 @@ struct Forms {
     shape: Arc<Shape>,
     patches: OnceLock<Vec<Patch>>,
     solid: OnceLock<Solid>,
+    /// If it is thin-walled. Its distance field is then too thick to touch.
+    sheet: OnceLock<Sheet>,
+    layer: OnceLock<Layer>,
 }
 
 /// What a body collides as.
@@ -103,6 +106,8 @@ pub(super) struct ContactSearch {
     scale: Scale,
     /// One for each body.
     colliders: Vec<Collider>,
+    /// Whether contacts come from the [artificial density](super::artificial_density), and not from distances.
+    is_by_density: bool,
 }
 
 /// A plane as its normal and a point, or a solid.
@@ -137,31 +142,39 @@ pub(super) fn is_sampled(body: &LinkedBody) -> bool {
     body.link.direction == Coupling::TwoWay && method != CouplingMethod::Partitioned
 }
 
-/// The sum of the spline over a layer of particles `distance` away, as a share of its sum within the layer.
-fn layer(distance: f32) -> f32 {
-    let outer = (2.0 - distance).max(0.0);
-    let inner = (1.0 - distance).max(0.0);
-    (outer.powi(4) * (1.0 + 2.0 * distance) - 2.0 * inner.powi(4) * (1.0 + 4.0 * distance)) / 14.0
-}
-
 impl ContactSearch {
-    pub fn new(scale: Scale, bodies: &[LinkedBody]) -> Self {
+    pub fn new(scale: Scale, bodies: &[LinkedBody], is_by_density: bool) -> Self {
         let mut made = FxHashMap::default();
         let collider = |body: &LinkedBody| {
             let (shape, place) = body.proxy.clone().unwrap_or((body.shape.clone(), Pose::IDENTITY));
             let forms = made.entry(Arc::as_ptr(&shape));
-            let new = || Arc::new(Forms { shape, patches: OnceLock::new(), solid: OnceLock::new() });
+            let new = || {
+                Arc::new(Forms {
+                    shape,
+                    patches: OnceLock::new(),
+                    solid: OnceLock::new(),
+                    sheet: OnceLock::new(),
+                    layer: OnceLock::new(),
+                })
+            };
             Collider { forms: forms.or_insert_with(new).clone(), offset: place }
         };
-        Self { scale, colliders: bodies.iter().map(collider).collect() }
+        Self { scale, colliders: bodies.iter().map(collider).collect(), is_by_density }
     }
 
-    /// Makes a body's distance field, and its particles if it `moves`.
+    /// Makes a body's distance field, and its particles if it `moves` or they are to be summed.
     fn prepare(&self, body: usize, moves: bool, cancel: &AtomicBool) -> Result<(), Error> {
-        let Forms { shape, patches, solid } = &*self.colliders[body].forms;
+        let Forms { shape, patches, solid, sheet, layer } = &*self.colliders[body].forms;
         let spacing = self.scale.spacing;
         if solid.get().is_none() {
+            if shape.as_primitive().is_none() && shape.is_thin_walled(spacing, self.scale.is_flat) {
+                _ = sheet.set(shape.sheet(cancel)?);
+            }
             _ = solid.set(shape.solid(FIELD_CELL * spacing, cancel)?);
+        }
+        if self.is_by_density && !moves && layer.get().is_none() {
+            let samples = on_surface(shape, spacing, cancel)?;
+            _ = layer.set(Layer::new(&samples.iter().map(|sample| sample / spacing).collect::<Vec<_>>()));
         }
         if moves && patches.get().is_none() {
             let mut samples = on_surface(shape, spacing, cancel)?;
@@ -242,8 +255,8 @@ impl ContactSearch {
                 .map(|pair| (pair, place(pair.body), travel(pair.body) + travel(pair.other)))
                 .collect();
             let found = jobs.into_par_iter().flat_map_iter(|(pair, pose, reach)| {
-                let near = self.near(pair.body, pose, &pair.obstacle, reach);
-                near.into_iter().map(move |particle| self.contact(pair, particle, linked))
+                let near = self.near(pair, pose, reach);
+                near.into_iter().filter_map(move |particle| self.contact(pair, particle, linked))
             });
             for contact in found.collect::<Vec<_>>() {
                 let other = contact.key[1] as usize;
@@ -256,29 +269,73 @@ impl ContactSearch {
         Ok(contact_points)
     }
 
-    /// The density is taken as linear in the distance, along the secant from here to where the particle touches.
-    fn contact(&self, pair: &Candidate, particle: NearParticle, linked: &[LinkedBody]) -> ContactPoint {
-        let NearParticle { number, point, normal, distance } = particle;
+    /// The artificial density of a particle, from what it is near.
+    fn density_of(&self, particle: &NearParticle, pair: &Candidate) -> Option<Density> {
+        let Obstacle::Solid(solid) = &pair.obstacle else {
+            return Some(density_over_plane(particle.distance + LAYER_DEPTH, particle.normal));
+        };
+        let spacing = self.scale.spacing;
+        let set_back =
+            solid.inward.apply(particle.point + (LAYER_DEPTH - BUMP_HEIGHT) * spacing * particle.normal)
+                / spacing;
+        let density = self.colliders[pair.other].forms.layer.get()?.density_at(set_back);
+        Some(Density {
+            gradient: self.scale.in_plane(solid.inward.rotation.inverse() * density.gradient),
+            ..density
+        })
+    }
+
+    fn contact(
+        &self,
+        pair: &Candidate,
+        particle: NearParticle,
+        linked: &[LinkedBody],
+    ) -> Option<ContactPoint> {
         let body = &linked[pair.body];
         let other = linked.get(pair.other).unwrap_or(body);
-        let density = |distance: f32| SELF_DENSITY * (1.0 + layer(distance + LAYER_DEPTH));
-        let away = if distance.abs() < MIN_SLOPE_DISTANCE { MIN_SLOPE_DISTANCE } else { distance };
-        let slope = (density(0.0) - density(away)) / away;
-        ContactPoint {
-            key: [pair.body as u32, pair.other as u32, number | pair.wall << WALL_SHIFT],
-            point: self.scale.local(point),
+        let (gap, normal) = if self.is_by_density {
+            let Density { value, gradient } = self.density_of(&particle, pair)?;
+            let slope = Some(gradient.length()).filter(|&slope| slope > MIN_DENSITY_SLOPE)?;
+            ((1.0 - value) / slope, -gradient / slope)
+        } else {
+            (particle.distance, particle.normal)
+        };
+        Some(ContactPoint {
+            key: [pair.body as u32, pair.other as u32, particle.number | pair.wall << WALL_SHIFT],
+            point: self.scale.local(particle.point),
             normal,
-            density: 1.0 - slope * distance,
-            slope,
+            gap,
             friction: 0.5 * (body.friction + other.friction),
             bounce: 0.5 * (body.bounce + other.bounce),
             is_monolithic: body.link.method == CouplingMethod::Monolithic,
-        }
+        })
+    }
+
+    /// How far a `sample` of a body at `pose` is from the obstacle, in metres, and the normal there.
+    ///
+    /// A thin wall has no inside, so it is sought from a point a little way inside the body. Two thin walls are left to the
+    /// contact method.
+    fn approach(&self, pair: &Candidate, pose: Pose, sample: Vec3) -> Option<(f32, Vec3)> {
+        let spacing = self.scale.spacing;
+        let point = pose.apply(sample);
+        let sheet = self.colliders.get(pair.other).and_then(|other| other.forms.sheet.get());
+        let (Some(sheet), Obstacle::Solid(Solid { inward, .. })) = (sheet, &pair.obstacle) else {
+            return Some((pair.obstacle.distance(point), pair.obstacle.normal(point, NORMAL_STEP * spacing)));
+        };
+        let own = &self.colliders[pair.body].forms;
+        let solid = own.solid.get().filter(|_| own.sheet.get().is_none())?;
+        let inner =
+            inward.apply(pose.apply(sample - SET_BACK * spacing * solid.normal(sample, SET_BACK * spacing)));
+        let foot = sheet.nearest(inner, SHEET_REACH * spacing)?;
+        let normal = (inner - foot).try_normalize()?;
+        let distance = (inward.apply(point) - foot).dot(normal) - sheet.half_thickness.unwrap_or(0.0);
+        Some((distance, inward.rotation.inverse() * normal))
     }
 
     /// The particles of a body at `pose` that are within `reach` metres of the obstacle.
-    fn near(&self, body: usize, pose: Pose, obstacle: &Obstacle, reach: f32) -> Vec<NearParticle> {
-        let Forms { shape, patches, .. } = &*self.colliders[body].forms;
+    fn near(&self, pair: &Candidate, pose: Pose, reach: f32) -> Vec<NearParticle> {
+        let Forms { shape, patches, .. } = &*self.colliders[pair.body].forms;
+        let obstacle = &pair.obstacle;
         let spacing = self.scale.spacing;
         let mut found = Vec::new();
         let mut first = 0;
@@ -294,10 +351,11 @@ impl ContactSearch {
             }
             for (number, &sample) in numbers.zip(points) {
                 if obstacle.distance(pose.apply(sample)) < reach + CULL_MARGIN * spacing {
-                    let normal = obstacle.normal(pose.apply(sample), NORMAL_STEP * spacing);
-                    let point =
-                        pose.apply(rolling_point(shape, sample, pose.rotation.inverse() * -normal, spacing));
-                    let distance = obstacle.distance(point);
+                    let Some((distance, normal)) = self.approach(pair, pose, sample) else { continue };
+                    let rolling = rolling_point(shape, sample, pose.rotation.inverse() * -normal, spacing);
+                    let approach = if rolling == sample { None } else { self.approach(pair, pose, rolling) };
+                    let distance = approach.map_or(distance, |(distance, _)| distance);
+                    let point = pose.apply(rolling);
                     let normal = self.scale.in_plane(normal);
                     if (-MAX_DEPTH * spacing..reach).contains(&distance)
                         && normal.length_squared() > MIN_PLANAR_NORMAL
@@ -327,19 +385,4 @@ fn rolling_point(shape: &Shape, point: Vec3, toward: Vec3, spacing: f32) -> Vec3
         _ => point,
     };
     if farthest.distance(point) < spacing { farthest } else { point }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::kernel::SmoothingKernel;
-    use super::*;
-
-    #[test]
-    fn a_particle_has_its_rest_density_where_it_touches() {
-        let kernel = SmoothingKernel::SPLINE;
-        for distance in [0.3, LAYER_DEPTH, 1.4] {
-            assert!((layer(distance) - kernel.layer(distance)[0] / kernel.layer(0.0)[0]).abs() < 0.01);
-        }
-        assert!((SELF_DENSITY * (1.0 + layer(LAYER_DEPTH)) - 1.0).abs() < 1e-3, "{}", layer(LAYER_DEPTH));
-    }
 }

@@ -1,9 +1,6 @@
 //! Contact between bodies as a pressure on their particles (Gissler et al. 2019), with Coulomb's friction either after
 //! the solve or inside it (Probst and Teschner 2023).
 //!
-//! A particle's artificial density is `γ` from its own body, and the rest from the layer of particles on another, which
-//! is summed through that body's distance field. It is 1 where they touch.
-//!
 //! With `u` the particle's velocity relative to the other body, a sweep updates its normal impulse `λ` and its friction
 //! impulse `f` by `λ = max(λ + (u* − uₙ) / Kₙ, 0)` and `f = clamp(f − uₜ / Kₜ, μ λ)`. `u*` is the target speed, and `K` the
 //! inverse effective mass, times the number of each body's active contacts (mass splitting).
@@ -19,7 +16,9 @@ use crate::rigid::Wrench;
 
 /// A sweep's share of the diagonal's answer, before that is divided among a body's particles.
 const RELAXATION: f32 = 0.5;
-/// The share of an excess of density that a step removes. All of it would throw the bodies apart.
+/// What a spacing of overlap counts for beside the liquid's error of density: the slope of the artificial density at contact.
+const DENSITY_SLOPE: f32 = 0.7;
+/// The share of an overlap that a step removes. All of it would throw the bodies apart.
 const BAUMGARTE: f32 = 0.2;
 /// The sweeps for the friction that follows an interlinked solve, and the share of its last direction that each keeps.
 const FRICTION_SWEEPS: u32 = 24;
@@ -102,7 +101,7 @@ impl Contacts {
         impact_speed: f32,
     ) -> Self {
         let row = |geometry: ContactPoint| {
-            let ContactPoint { point, normal, density, slope, .. } = geometry;
+            let ContactPoint { point, normal, gap, .. } = geometry;
             let zero = Impulse::default();
             let mut row = Row {
                 geometry,
@@ -117,8 +116,7 @@ impl Contacts {
                 let (first, second) = normal.any_orthonormal_pair();
                 [along(normal), along(first) + along(second)]
             });
-            let excess = density - 1.0;
-            row.target_speed = excess.min(BAUMGARTE * excess) / (slope * dt);
+            row.target_speed = -gap.max(BAUMGARTE * gap) / dt;
             let approach = -row.velocity(movers).separation;
             if geometry.bounce > 0.0 && approach > impact_speed.max(-row.target_speed) {
                 row.target_speed = geometry.bounce * approach;
@@ -209,7 +207,7 @@ impl Contacts {
             let Impulse { normal: normal_change, friction: friction_change } = row.change;
             sweep.norm += normal_change * normal_change * normal + friction_change.length_squared() * across;
             sweep.error +=
-                (normal_change.abs() * normal + friction_change.length() * across) * geometry.slope * self.dt
+                (normal_change.abs() * normal + friction_change.length() * across) * DENSITY_SLOPE * self.dt
                     / active;
         }
         sweep

@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x8};
 use glam::{Vec3, Vec4};
 
-use super::cloud::{BLOCK, for_each_particle};
+use super::cloud::{BLOCK, Tag, for_each_particle};
 use super::columns::{Columns, store_columns};
 use super::neighbours::{GROUP, Neighbours, Triple, for_each_group};
 use super::pair_sums::{Group, add_scaled, dot, separate};
@@ -30,8 +30,18 @@ pub struct Fits {
 }
 
 impl Fits {
-    pub(super) fn pressure_gradient(&self, particle: usize) -> Vec3 {
-        self.gradients[particle].truncate()
+    /// Of the particle with this tag, wherever it has been sorted to since. It is zero for one that has come since.
+    #[inline]
+    pub(super) fn pressure_gradient(&self, tag: &Tag) -> Vec3 {
+        self.gradients
+            .get((tag.fit as usize).wrapping_sub(1))
+            .map_or(Vec3::ZERO, |gradient| gradient.truncate())
+    }
+
+    /// The same for its error.
+    #[inline]
+    pub(super) fn error(&self, tag: &Tag) -> Vec3 {
+        self.errors.get((tag.fit as usize).wrapping_sub(1)).map_or(Vec3::ZERO, |error| error.truncate())
     }
 }
 
@@ -100,39 +110,62 @@ fn trusted_inverse<S: Simd>([xx, yy, zz, xy, xz, yz]: Symmetric<S>) -> (Symmetri
     (cofactors, trust)
 }
 
+/// The six parts of `−M`, the three of `Σ ∇W`, and the sums of the weights and of the weighted pressures.
+const SHAPE_SUMS: usize = 11;
+/// `Σ fⱼ ∇W` for the velocity's three parts and the pressure.
+const MOMENT_SUMS: usize = 12;
+
+#[inline(always)]
+fn add_shape<S: Simd>(sums: &mut [f32x8<S>], pressure: f32, [x, y, z]: Triple<S>, weights: f32x8<S>) {
+    let vector = [x * weights, y * weights, z * weights];
+    for (sum, (axis, offset)) in sums.iter_mut().zip([(0, x), (1, y), (2, z), (0, y), (0, z), (1, z)]) {
+        *sum = vector[axis].mul_add(offset, *sum);
+    }
+    for axis in 0..3 {
+        sums[6 + axis] += vector[axis];
+    }
+    sums[9] += weights;
+    sums[10] = weights.mul_add(pressure, sums[10]);
+}
+
+#[inline(always)]
+fn add_moments<S: Simd>(sums: &mut [f32x8<S>], values: &[f32; 4], [x, y, z]: Triple<S>, weights: f32x8<S>) {
+    let vector = [x * weights, y * weights, z * weights];
+    for (at, sum) in sums.iter_mut().enumerate() {
+        *sum = vector[at % 3].mul_add(values[at / 3], *sum);
+    }
+}
+
 impl<S: Simd> Group<'_, S> {
     /// The gradients, the errors, the stretches and the shears.
     #[inline(always)]
     fn fit(&self, values: &[Vec4], spared: f32, is_flat: bool) -> [Columns<S>; 4] {
         let own = self.group_vectors(values);
         let values = self.fitted(values);
-        // In one pass the sums would not fit in the registers.
-        let [xx, yy, zz, xy, xz, yz, x, y, z, weight, pressure] = self.fold_narrow(
-            #[inline(always)]
-            |sums: &mut [f32x8<S>; 11], other, [x, y, z], weights| {
-                let vector = [x * weights, y * weights, z * weights];
-                for (sum, (axis, offset)) in
-                    sums.iter_mut().zip([(0, x), (1, y), (2, z), (0, y), (0, z), (1, z)])
-                {
-                    *sum = vector[axis].mul_add(offset, *sum);
-                }
-                for axis in 0..3 {
-                    sums[6 + axis] += vector[axis];
-                }
-                sums[9] += weights;
-                sums[10] = weights.mul_add(values[other].w, sums[10]);
-            },
-        );
-        let moments = self.fold_narrow(
-            #[inline(always)]
-            |sums: &mut [f32x8<S>; 12], other, [x, y, z], weights| {
-                let neighbour: &[f32; 4] = values[other].as_ref();
-                let vector = [x * weights, y * weights, z * weights];
-                for (at, sum) in sums.iter_mut().enumerate() {
-                    *sum = vector[at % 3].mul_add(neighbour[at / 3], *sum);
-                }
-            },
-        );
+        // All the sums fit only in the 32 registers of the widest vectors.
+        let ([xx, yy, zz, xy, xz, yz, x, y, z, weight, pressure], moments) = if size_of::<S::f32s>()
+            > size_of::<f32x8<S>>()
+        {
+            let sums = self.fold_narrow(
+                #[inline(always)]
+                |sums: &mut [f32x8<S>; SHAPE_SUMS + MOMENT_SUMS], other, offsets, weights| {
+                    let (shape, moments) = sums.split_at_mut(SHAPE_SUMS);
+                    add_shape(shape, values[other].w, offsets, weights);
+                    add_moments(moments, values[other].as_ref(), offsets, weights);
+                },
+            );
+            (*sums.first_chunk().expect("they come first"), *sums.last_chunk().expect("they come last"))
+        } else {
+            let shape = self.fold_narrow::<SHAPE_SUMS>(
+                #[inline(always)]
+                |sums, other, offsets, weights| add_shape(sums, values[other].w, offsets, weights),
+            );
+            let moments = self.fold_narrow::<MOMENT_SUMS>(
+                #[inline(always)]
+                |sums, other, offsets, weights| add_moments(sums, values[other].as_ref(), offsets, weights),
+            );
+            (shape, moments)
+        };
         let zero = f32x8::splat(self.simd, 0.0);
         let (inverse, trust) =
             trusted_inverse([-xx, -yy, if is_flat { zero + 1.0 } else { -zz }, -xy, -xz, -yz]);

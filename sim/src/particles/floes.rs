@@ -31,10 +31,43 @@ struct Floe {
     mass: f64,
     centre: Vec3,
     inverse_inertia: DMat3,
+    /// Whether any liquid is within its reach.
+    is_wet: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Floes(Vec<Floe>);
+
+/// A floe as a rigid body that impulses change.
+pub(super) struct FloeMotion {
+    centre: Vec3,
+    inverse_mass: f32,
+    inverse_inertia: DMat3,
+    momenta: Momenta,
+}
+
+impl FloeMotion {
+    pub fn velocity_at(&self, point: Vec3) -> Vec3 {
+        self.momenta.velocity
+            + (self.inverse_inertia * self.momenta.angular).as_vec3().cross(point - self.centre)
+    }
+
+    /// The speed that a unit of impulse `along` a direction gives the `point` that it acts at.
+    pub fn mobility(&self, point: Vec3, along: Vec3) -> f32 {
+        let moment = (point - self.centre).cross(along).as_dvec3();
+        self.inverse_mass + moment.dot(self.inverse_inertia * moment) as f32
+    }
+
+    /// A `point`, moved along a `normal` to the level of the centre. A push across that normal there does not tip the floe.
+    pub fn level(&self, point: Vec3, normal: Vec3) -> Vec3 {
+        self.centre + (point - self.centre).reject_from_normalized(normal)
+    }
+
+    pub fn push(&mut self, point: Vec3, impulse: Vec3) {
+        self.momenta.velocity += self.inverse_mass * impulse;
+        self.momenta.angular += (point - self.centre).cross(impulse).as_dvec3();
+    }
+}
 
 impl Floe {
     fn new(members: Vec<(usize, f32)>, positions: &[Vec4]) -> Self {
@@ -47,7 +80,7 @@ impl Floe {
             let lever = point - centre;
             inertia + (DMat3::IDENTITY * lever.length_squared() - outer(lever)) * mass
         });
-        Self { members, mass, centre: centre.as_vec3(), inverse_inertia: inertia.inverse() }
+        Self { members, mass, centre: centre.as_vec3(), inverse_inertia: inertia.inverse(), is_wet: false }
     }
 
     fn momenta(&self, positions: &[Vec4], velocities: &[Vec4]) -> Momenta {
@@ -118,6 +151,42 @@ impl Floes {
         for floe in &self.0 {
             floe.set_momenta(floe.momenta(positions, velocities), positions, velocities);
         }
+    }
+
+    pub fn motions(&self, positions: &[Vec4], velocities: &[Vec4]) -> Vec<FloeMotion> {
+        let motion = |floe: &Floe| FloeMotion {
+            centre: floe.centre,
+            inverse_mass: floe.mass.recip() as f32,
+            inverse_inertia: floe.inverse_inertia,
+            momenta: floe.momenta(positions, velocities),
+        };
+        self.0.iter().map(motion).collect()
+    }
+
+    pub fn set_motions(&self, motions: &[FloeMotion], positions: &[Vec4], velocities: &mut [Vec4]) {
+        for (floe, motion) in self.0.iter().zip(motions) {
+            floe.set_momenta(motion.momenta, positions, velocities);
+        }
+    }
+
+    /// For each of `count` particles, the place of its floe among [`Self::motions`].
+    pub fn by_particle(&self, count: usize) -> Vec<Option<usize>> {
+        let mut floes = vec![None; count];
+        for (number, floe) in self.0.iter().enumerate() {
+            floe.members.iter().for_each(|&(at, _)| floes[at] = Some(number));
+        }
+        floes
+    }
+
+    pub fn find_wet(&mut self, cloud: &Cloud, lists: &Neighbours) {
+        for floe in &mut self.0 {
+            floe.is_wet =
+                floe.members.iter().any(|&(at, _)| lists.of(at).any(|other| cloud.tags[other].solid == 0));
+        }
+    }
+
+    pub fn dry_members(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().filter(|floe| !floe.is_wet).flat_map(|floe| &floe.members).map(|&(at, _)| at)
     }
 
     pub fn members(&self) -> impl Iterator<Item = usize> {

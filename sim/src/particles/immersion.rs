@@ -10,7 +10,7 @@ use super::walls::FIELD_CELL;
 use crate::coupling::drift::{Drift, PointMass, WetPoint};
 use crate::coupling::{Coupling, LinkedBody};
 use crate::error::Error;
-use crate::geometry::Solid;
+use crate::geometry::{Bounds, Solid};
 use crate::rigid::{Bodies, Motion};
 use crate::solver::{Fluid, Substep};
 
@@ -34,8 +34,13 @@ pub(super) fn impulse_gain(
 ) -> Result<f32, Error> {
     let mut gain = if body.link.direction == Coupling::TwoWay { body.link.strength } else { 0.0 };
     if liquid.is_flat() && body.motion == Motion::Dynamic {
-        let solid = body.shape.solid(FIELD_CELL * liquid.spacing, cancel)?.at(body.pose);
-        let depth = body.shape.mass().volume as f32 / section(&solid, liquid.tank.centre().z);
+        // A thin wall's distance field is thicker than the wall, so its section says nothing.
+        let depth = if liquid.is_thin_wall(body) {
+            body.shape.bounds().moved(body.pose).size().z
+        } else {
+            let solid = body.shape.solid(FIELD_CELL * liquid.spacing, cancel)?.at(body.pose);
+            body.shape.mass().volume as f32 / section(&solid, liquid.tank.centre().z)
+        };
         gain *= if depth.is_finite() { depth / liquid.tank.size().z } else { 1.0 };
     }
     Ok(gain)
@@ -56,8 +61,15 @@ impl ParticleSolver {
     pub(super) fn kernel_weights(&self, point: Vec3) -> impl Iterator<Item = (usize, f32)> {
         let point = self.scale.local(point);
         let cloud = &self.state.cloud;
-        let near = self.neighbourhood.rows.near(point, self.scale.is_flat);
-        let liquid = near.filter(|&at| cloud.tags[at].body().is_none());
+        let radius = self.kernel.radius;
+        let walls = self.solids.walls.thin_in(Bounds::new(point - radius, point + radius));
+        let is_seen = move |position: Vec3| {
+            position.distance(point) < radius
+                && !walls.iter().any(|(_, wall)| wall.is_between(point, position))
+        };
+        let near = self.neighbourhood.rows.within(point, radius, self.scale.is_flat);
+        let liquid = near
+            .filter(move |&at| cloud.tags[at].body().is_none() && is_seen(cloud.positions[at].truncate()));
         liquid.map(move |at| (at, self.kernel.weight(cloud.positions[at].truncate().distance(point))))
     }
 

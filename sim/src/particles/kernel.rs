@@ -66,6 +66,11 @@ impl SmoothingKernel {
         }
     }
 
+    /// Whether it is Kondo's, whose slope does not vanish at its centre.
+    pub fn has_cusp(&self) -> bool {
+        self.outer[0] != 0.0
+    }
+
     pub fn dimensions(&self) -> f32 {
         if self.is_flat { 2.0 } else { 3.0 }
     }

@@ -74,6 +74,9 @@ pub trait Kernels: Send + Sync {
         sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error>;
 
+    /// Strikes `pairs` from the lists of a `vector`. Each is a particle and its neighbour, and they are in rising order.
+    fn part(&mut self, vector: PairVector, pairs: &[[u32; 2]]) -> Result<(), Error>;
+
     /// `outᵢ = Σ μᵢⱼ aᵢⱼ (aᵢⱼ · (vⱼ − vᵢ))`, where `aᵢⱼ` is the pair's `vector`. If viscosity `varies`, it is the fourth
     /// part of each velocity, and `μᵢⱼ` is the pair's harmonic mean. Otherwise `μᵢⱼ` is 1.
     fn viscous_laplacian(
@@ -142,6 +145,14 @@ pub struct CpuKernels {
 }
 
 impl CpuKernels {
+    fn lists(&mut self, vector: PairVector) -> &mut Neighbours {
+        match vector {
+            PairVector::Gradient => &mut self.gradients,
+            PairVector::Viscous => &mut self.viscous,
+            PairVector::Cohesive => &mut self.cohesive,
+        }
+    }
+
     /// Lets `change` alter `v′`, whose fourth parts it must ignore, and then brings the moments up to date.
     pub(super) fn amend(&mut self, change: impl FnOnce(&mut [Vec4])) {
         change(&mut self.velocity_moments);
@@ -166,12 +177,12 @@ impl Kernels for CpuKernels {
         vector: PairVector,
         sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error> {
-        let lists = match vector {
-            PairVector::Gradient => &mut self.gradients,
-            PairVector::Viscous => &mut self.viscous,
-            PairVector::Cohesive => &mut self.cohesive,
-        };
-        lists.find(rows, &cloud.positions, kernel, vector, sums);
+        self.lists(vector).find(rows, &cloud.positions, kernel, vector, sums);
+        Ok(())
+    }
+
+    fn part(&mut self, vector: PairVector, pairs: &[[u32; 2]]) -> Result<(), Error> {
+        self.lists(vector).part(pairs);
         Ok(())
     }
 

@@ -9,14 +9,17 @@
 //! - `qᵢ = pᵢ Δt` is a particle's pressure as an impulse, and `Pᵢ` is its [smooth pressure](consistency).
 
 mod advection;
+mod artificial_density;
 pub(crate) mod cloud;
 mod coarse;
 mod columns;
+mod confinement;
 mod conjugate_gradient;
 mod consistency;
 mod contact_search;
 mod contacts;
 pub(crate) mod fits;
+mod floe_friction;
 mod floes;
 mod forces;
 mod immersion;
@@ -31,6 +34,7 @@ mod panels;
 mod phase_change;
 mod pressure;
 mod pressure_law;
+mod pressure_system;
 mod publish;
 mod samples;
 mod search;
@@ -41,7 +45,10 @@ mod sources;
 mod specks;
 mod stages;
 mod step;
+mod surface_integral;
 mod surface_tension;
+mod thin_walls;
+mod upkeep;
 mod viscosity;
 mod walls;
 

@@ -1,5 +1,5 @@
-//! Moving particle hydrodynamics (Kondo 2021), with passively moving solids (Negishi et al. 2024), for liquid that is
-//! [adrift](ParticleLiquid::is_adrift_mph).
+//! Moving particle hydrodynamics (Kondo 2021), with passively moving solids (Negishi et al. 2024), [as
+//! published](ParticleLiquid::is_published_mph).
 //!
 //! Pressure is `λ × the rate of compression + κ × the compression`. The first part and viscosity are implicit, in one
 //! symmetric system. The particles that fill a body take part in it, and are made rigid again in every iteration: after
@@ -54,7 +54,7 @@ impl Interiors {
         let scale = liquid.scale();
         let wall = WallWeight::new(kernel);
         let interior = |body: &LinkedBody| {
-            let is_filled = liquid.is_adrift_mph(bodies) && !is_speck(body, scale.spacing);
+            let is_filled = liquid.is_published_mph(bodies) && !is_speck(body, scale.spacing);
             if !(is_filled && is_moved(body) && body.shape.thickness().is_none()) {
                 return Ok(None);
             }

@@ -100,6 +100,7 @@ impl ParticleSolver {
         self.kernels.lap(Stage::Neighbours, report);
         self.neighbourhood.wall_neighbours =
             self.solids.walls.neighbours_of(&self.state.cloud, |body| !self.solids.interiors.has(body));
+        self.part_neighbours()?;
         self.update_densities();
         report.lap(Stage::Walls);
         Ok(())
@@ -130,6 +131,7 @@ impl ParticleSolver {
         });
         *floes = Floes::new(cloud, &system.gradients);
         if let Some(cpu) = self.kernels.on_cpu() {
+            floes.find_wet(cloud, &cpu.gradients);
             floes.correct_densities(cloud, &cpu.gradients, &self.kernel, excesses);
         }
         for wall in wall_neighbours.iter() {

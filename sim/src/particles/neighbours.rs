@@ -144,6 +144,22 @@ impl Neighbours {
         );
     }
 
+    /// See [`Kernels::part`](super::kernels::Kernels::part).
+    pub fn part(&mut self, pairs: &[[u32; 2]]) {
+        crew::map(self.blocks.iter_mut(), 1, |number, block| {
+            let [from, to] = [number, number + 1]
+                .map(|block| pairs.partition_point(|pair| (pair[0] as usize) < block * BLOCK));
+            for &[particle, parted] in &pairs[from..to] {
+                let group = particle as usize % BLOCK / GROUP;
+                for couple in &mut block.couples[block.ends[group] as usize..block.ends[group + 1] as usize] {
+                    let kept = |other: u32, half: u32| if other == parted { 0 } else { half };
+                    couple.weights[particle as usize % GROUP] &=
+                        kept(couple.others[0], 0xffff) | kept(couple.others[1], 0xffff_0000);
+                }
+            }
+        });
+    }
+
     /// The neighbours of a particle.
     pub fn of(&self, particle: usize) -> impl Iterator<Item = usize> {
         let couples = self.blocks[particle / BLOCK].list(particle % BLOCK / GROUP).iter();

@@ -1,20 +1,18 @@
-//! The smooth pressure's force on a body, as an integral over its true surface.
-//!
-//! A sum over the particles beside a body depends on how those happen to lie, by some hundredths of the whole pressure. That
-//! can be more than the body's buoyancy. A closed surface feels no uniform pressure at all, at edges and corners too.
+//! A body's true surface as panels of about a square spacing, over which [pressure is integrated](super::surface_integral).
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
-use glam::Vec3;
+use glam::{IVec3, Mat3, Vec3};
+use rustc_hash::FxHashMap;
 
 use super::ParticleSolver;
 use super::walls::{FIELD_CELL, REST_DISTANCE};
 use crate::coupling::{LinkedBody, Scale};
-use crate::crew;
-use crate::geometry::{Bounds, Pose};
-use crate::rigid::{Motion, Wrench};
+use crate::geometry::Bounds;
+use crate::grid::keys_between;
+use crate::rigid::Motion;
 
 /// In square spacings. A larger body has no panels: its particles are so many that their errors cancel.
 const MAX_FREE_AREA: f32 = 262_144.0;
@@ -22,26 +20,68 @@ const MAX_FREE_AREA: f32 = 262_144.0;
 const MAX_HELD_AREA: f32 = 8192.0;
 /// A small body has panels of at most this share of its length.
 const MAX_PANEL_SHARE: f32 = 0.25;
-/// A panel with less than this density of liquid in front of it is partly dry.
-const WET_DENSITY: f32 = 0.1;
+/// In panels: how near the centres of neighbours are.
+const NEIGHBOUR_REACH: f32 = 1.6;
+/// In spacings: a panel that is no farther than this from another's plane lies in it.
+const FLATNESS: f32 = 0.02;
 /// In spacings: a panel is inside its own body if the point so far in front of it is.
-const BURIED_CLEARANCE: f32 = 0.25;
-const PANELS_PER_TASK: usize = 64;
+pub(super) const BURIED_CLEARANCE: f32 = 0.25;
+/// Pieces whose volume is farther out than this share are not of a closed surface.
+const MAX_STRETCH: f32 = 0.2;
 
 /// A piece of a surface, in its body's axes and in spacings.
 #[derive(Clone, Copy)]
-struct Panel {
-    centre: Vec3,
+pub(super) struct Panel {
+    pub centre: Vec3,
     /// Its area times its outward normal.
-    area: Vec3,
+    pub area: Vec3,
     /// How far in front of it the liquid's first layer lies.
-    standoff: f32,
+    pub standoff: f32,
     /// Of the half of a shell that is behind it.
-    volume: f32,
+    pub volume: f32,
+    /// Whether a thin wall of its own body may hide particles in front of it.
+    pub is_in_corner: bool,
+}
+
+pub(super) struct Surface {
+    pub panels: Vec<Panel>,
+    /// In spacings: about how wide a panel is.
+    size: f32,
+    /// Each panel's neighbours along the surface. They are found when first needed.
+    neighbours: OnceLock<Vec<Vec<u32>>>,
+}
+
+impl Surface {
+    pub fn beside(&self, panel: usize) -> impl Iterator<Item = usize> {
+        self.neighbours.get_or_init(|| self.find_neighbours())[panel].iter().map(|&other| other as usize)
+    }
+
+    /// Panels of one side of a wall both face each other, or both face away. Those of its two sides do neither, or are opposite.
+    fn find_neighbours(&self) -> Vec<Vec<u32>> {
+        let reach = NEIGHBOUR_REACH * self.size;
+        let cell_of = |panel: &Panel| (panel.centre / reach).floor().as_ivec3();
+        let mut cells = FxHashMap::<IVec3, Vec<u32>>::default();
+        self.panels.iter().zip(0..).for_each(|(panel, at)| cells.entry(cell_of(panel)).or_default().push(at));
+        let neighbours = |panel: &Panel| {
+            let adjoins = |at: &u32| {
+                let other = &self.panels[*at as usize];
+                let offset = other.centre - panel.centre;
+                let [own, others] = [panel, other].map(|panel| panel.area.normalize());
+                let heights = [offset.dot(own), -offset.dot(others)];
+                let is_mixed =
+                    heights[0].min(heights[1]) < -FLATNESS && heights[0].max(heights[1]) > FLATNESS;
+                offset.length() < reach && own.dot(others) > -0.5 && !is_mixed
+            };
+            let near =
+                keys_between((cell_of(panel) - 1, cell_of(panel) + 1)).filter_map(|cell| cells.get(&cell));
+            near.flatten().copied().filter(adjoins).collect()
+        };
+        self.panels.iter().map(neighbours).collect()
+    }
 }
 
 /// Each body's panels. They are made when it first gets wet.
-pub(super) struct Panels(Vec<OnceLock<Option<Vec<Panel>>>>);
+pub(super) struct Panels(Vec<OnceLock<Option<Surface>>>);
 
 impl Panels {
     pub fn new(bodies: usize) -> Self {
@@ -75,9 +115,13 @@ fn divide_section(corners: [Vec3; 3], size: f32, visit: &mut impl FnMut(Vec3, Ve
     }
 }
 
+fn panel_size(body: &LinkedBody, scale: Scale) -> f32 {
+    (MAX_PANEL_SHARE * body.shape.bounds().size().max_element() / scale.spacing).min(1.0)
+}
+
 /// The centres and the vector areas of a body's surface, merged in boxes of a lattice and by the axis that they face along.
 fn pieces(body: &LinkedBody, scale: Scale) -> Vec<(Vec3, Vec3)> {
-    let size = (MAX_PANEL_SHARE * body.shape.bounds().size().max_element() / scale.spacing).min(1.0);
+    let size = panel_size(body, scale);
     let mut merged: BTreeMap<_, (Vec3, Vec3, f32)> = BTreeMap::new();
     let mut add = |centre: Vec3, area: Vec3| {
         let axis = area.abs().max_position();
@@ -103,8 +147,31 @@ fn pieces(body: &LinkedBody, scale: Scale) -> Vec<(Vec3, Vec3)> {
     kept.map(|(moment, area, weight)| (moment / weight, area)).collect()
 }
 
+/// Merged pieces cut the corners of a curved surface, by 3% of a ball five spacings wide. That is a fifth of the weight which a
+/// body of 1150 kg/m³ has in water. So they are stretched until `Σ x ⊗ A` is the true volume in every direction.
+fn restore_volume(pieces: &mut [(Vec3, Vec3)], body: &LinkedBody, spacing: f32) {
+    let middle = body.shape.mass().centre.as_vec3() / spacing;
+    let volume = body.shape.mass().volume as f32 / spacing.powi(3);
+    let moment = |&(centre, area): &(Vec3, Vec3)| {
+        let lever = (centre - middle) / volume;
+        Mat3::from_cols(lever * area.x, lever * area.y, lever * area.z)
+    };
+    let enclosed: Mat3 = pieces.iter().map(moment).sum();
+    if enclosed.abs_diff_eq(Mat3::IDENTITY, MAX_STRETCH) {
+        let stretch = enclosed.inverse();
+        pieces.iter_mut().for_each(|(centre, _)| *centre = middle + stretch * (*centre - middle));
+    }
+}
+
 impl ParticleSolver {
     /// `None` for a body that deforms or is too large.
+    pub(super) fn surface_of(&self, index: usize, body: &LinkedBody) -> Option<&Surface> {
+        let size = panel_size(body, self.scale);
+        let make =
+            || Some(Surface { panels: self.panels_of(index, body)?, size, neighbours: OnceLock::new() });
+        self.solids.panels.0[index].get_or_init(make).as_ref()
+    }
+
     fn panels_of(&self, index: usize, body: &LinkedBody) -> Option<Vec<Panel>> {
         let spacing = self.scale.spacing;
         let most = if body.motion == Motion::Dynamic { MAX_FREE_AREA } else { MAX_HELD_AREA };
@@ -123,58 +190,29 @@ impl ParticleSolver {
             let gap = pieces.iter().map(|(_, area)| *area).sum::<Vec3>() / pieces.len() as f32;
             pieces.iter_mut().for_each(|(_, area)| *area -= gap);
         }
-        let barrier = &self.solids.walls.barriers[index].as_ref()?.solid;
+        if body.shape.thickness().is_none() && !self.scale.is_flat {
+            restore_volume(&mut pieces, body, spacing);
+        }
+        let barrier = self.solids.walls.barriers[index].as_ref()?;
         let half_thickness = 0.5 * body.shape.thickness().unwrap_or(0.0) / spacing;
         let panel = |(centre, area): (Vec3, Vec3)| {
             let ahead = centre + REST_DISTANCE * area.normalize();
-            let padding = (REST_DISTANCE - barrier.distance(spacing * ahead) / spacing)
+            let padding = (REST_DISTANCE - barrier.solid.distance(spacing * ahead) / spacing)
                 .clamp(0.0, 1.0 + half_thickness);
-            Panel { centre, area, standoff: REST_DISTANCE + padding, volume: half_thickness * area.length() }
+            let padding = if barrier.sheet.is_some() { half_thickness } else { padding };
+            let mut is_in_corner = false;
+            if let Some(sheet) = &barrier.sheet {
+                let near = Bounds::around([spacing * ahead]).grown(spacing * (self.kernel.radius + padding));
+                let is_ahead =
+                    |corner: &Vec3| (corner / spacing - centre).dot(area.normalize()) > BURIED_CLEARANCE;
+                sheet.visit(near, |corners| {
+                    is_in_corner |= corners.iter().any(is_ahead)
+                        && !Bounds::around(*corners).intersection(near).is_empty();
+                });
+            }
+            let volume = half_thickness * area.length();
+            Panel { centre, area, standoff: REST_DISTANCE + padding, volume, is_in_corner }
         };
         Some(pieces.into_iter().map(panel).collect())
-    }
-
-    /// `−∮ P dA` over a body at a `pose`, with its torque about `centre`. `None` if it has no panels.
-    pub(super) fn surface_integral(
-        &self,
-        index: usize,
-        body: &LinkedBody,
-        pose: Pose,
-        centre: Vec3,
-    ) -> Option<Wrench> {
-        let panels = self.solids.panels.0[index].get_or_init(|| self.panels_of(index, body)).as_ref()?;
-        let cloud = &self.state.cloud;
-        let beside = self.neighbourhood.wall_neighbours.iter().filter(|wall| wall.body as usize == index);
-        let wet = Bounds::around(beside.map(|wall| cloud.positions[wall.particle as usize].truncate()))
-            .grown(self.kernel.radius);
-        let clearance = self.solids.walls.clearance_in(wet, index);
-        let load = |panel: &Panel| {
-            let point = self.scale.local(pose.apply(self.scale.spacing * panel.centre));
-            let area = self.scale.in_plane(pose.rotation * panel.area);
-            let probe = point + panel.standoff * area.normalize_or_zero();
-            let (mut density, mut pressure, mut gradient) = (0.0, 0.0, Vec3::ZERO);
-            let near = wet.contains(probe).then(|| self.neighbourhood.rows.near(probe, self.scale.is_flat));
-            for at in near.into_iter().flatten() {
-                let position = cloud.positions[at].truncate();
-                let squared = position.distance_squared(probe);
-                if squared < self.kernel.radius.powi(2) && (position - point).dot(area) > 0.0 {
-                    let weight = self.kernel.weight(squared.sqrt());
-                    let slope = self.scratch.fits.pressure_gradient(at);
-                    density += weight;
-                    pressure += weight
-                        * (cloud.tags[at].smooth_pressure
-                            + self.surface_head(at)
-                            + slope.dot(point - position));
-                    gradient += weight * slope;
-                }
-            }
-            let force = if pressure > 0.0 { pressure * area + panel.volume * gradient } else { Vec3::ZERO };
-            // Particles also reach the part of a body that is behind another wall.
-            let open = if pressure > 0.0 { (0.5 + clearance(probe)).clamp(0.0, 1.0) } else { 0.0 };
-            Wrench::at(point - centre, -open * force / density.max(WET_DENSITY))
-        };
-        let add = |sum: Wrench, load: Wrench| sum.plus(1.0, load);
-        let of_task = |_, panels: &[Panel]| panels.iter().map(load).fold(Wrench::default(), add);
-        Some(crew::map(panels.chunks(PANELS_PER_TASK), 1, of_task).into_iter().fold(Wrench::default(), add))
     }
 }

@@ -55,6 +55,17 @@ impl ActiveChange {
     }
 }
 
+impl Tag {
+    /// The enthalpy method. Heat past the temperature `limit` is stored, and the phase changes once there are `latent` kelvins
+    /// of it. `sign` is 1 for melting and −1 for freezing.
+    fn changes_at(&mut self, limit: f32, sign: f32, latent: f32) -> bool {
+        let surplus = self.latent + sign * (self.temperature - limit);
+        self.latent = surplus.clamp(0.0, latent);
+        self.temperature = limit + sign * (surplus - self.latent);
+        surplus >= latent
+    }
+}
+
 impl ParticleSolver {
     fn active_changes(&self, states: &[ChangeState]) -> Vec<ActiveChange> {
         let all =
@@ -144,6 +155,7 @@ impl ParticleSolver {
         }
         let Cloud { positions, tags, .. } = &mut self.state.cloud;
         let scale = self.scale;
+        let latent = self.liquid.latent_heat / self.liquid.heat_capacity;
         let particles = tags.par_iter_mut().zip(&*positions).enumerate().with_min_len(BLOCK);
         let changed = particles.filter(|(_, (tag, _))| tag.body().is_none()).map(|(at, (tag, position))| {
             let before = *tag;
@@ -156,15 +168,20 @@ impl ParticleSolver {
                         tag.temperature += (goal - tag.temperature) * (1.0 - (-share * rate * dt).exp());
                     }
                     (Process::Freeze { swelling }, limit)
-                        if limit.is_none_or(|limit| tag.temperature <= limit) =>
+                        if tag.solid == 0
+                            && limit.is_none_or(|limit| tag.changes_at(limit, -1.0, latent)) =>
                     {
                         let was_liquid = before.solid == 0;
                         tag.solid = if was_liquid { UNBOUND } else { before.solid };
                         tag.swelling = if was_liquid { swelling.ln_1p() } else { before.swelling };
+                        tag.latent = 0.0;
                     }
-                    (Process::Melt, limit) if limit.is_none_or(|limit| tag.temperature >= limit) => {
+                    (Process::Melt, limit)
+                        if tag.solid != 0 && limit.is_none_or(|limit| tag.changes_at(limit, 1.0, latent)) =>
+                    {
                         tag.solid = 0;
                         tag.swelling = 0.0;
+                        tag.latent = 0.0;
                     }
                     _ => {}
                 }

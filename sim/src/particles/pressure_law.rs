@@ -17,6 +17,8 @@ const COHESIVE_PRESSURE: f32 = 3.0;
 const MIN_BULK_VISCOSITY: f32 = 1.5;
 /// Without a bulk viscosity, a load that rests on held liquid has this many times critical damping.
 const DAMPING_RATIO: f32 = 16.0;
+/// The same where tension holds it. Any less, and it would yield to the pressure of cohesion, which takes a drop's swing.
+const CAPILLARY_DAMPING_RATIO: f32 = 2000.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct PressureLaw {
@@ -37,16 +39,16 @@ pub(super) fn is_moved(body: &LinkedBody) -> bool {
 }
 
 impl ParticleLiquid {
-    /// Whether it is stepped by MPH as published. That is so if no tank, held body or tension gives it a lasting pressure,
-    /// under which its particles would lock together and lodge between those of a body.
-    pub fn is_adrift_mph(&self, bodies: &[LinkedBody]) -> bool {
+    /// Whether it is stepped by MPH as published. Unless that is asked for, it is so only while no tank, held body or tension
+    /// gives it a lasting pressure, under which its particles would lock together and lodge between those of a body.
+    pub fn is_published_mph(&self, bodies: &[LinkedBody]) -> bool {
         let holds = |body: &LinkedBody| body.link.is_obstacle() && body.motion != Motion::Dynamic;
         let is_held = self.has_tank || self.is_carried || self.has_tension() || bodies.iter().any(holds);
-        self.method != Method::Sph && !is_held
+        self.method != Method::Sph && (self.is_as_published || !is_held)
     }
 
     /// `None` under SPH. Unless `κ` was given, it bears the deepest liquid with all the free `bodies` on that.
-    pub(super) fn pressure_law(&self, bodies: &[LinkedBody]) -> Option<PressureLaw> {
+    pub(super) fn pressure_law(&self, bodies: &[LinkedBody], is_capillary: bool) -> Option<PressureLaw> {
         let Method::Mph { bulk_modulus, bulk_viscosity } = self.method else { return None };
         let domain = self.lattice();
         let head = |emitter: &Emitter| {
@@ -61,7 +63,8 @@ impl ParticleLiquid {
         let pressure = STANDARD_GRAVITY * column + COHESIVE_PRESSURE * self.most_tension() / self.spacing;
         let stiffness = bulk_modulus.unwrap_or(pressure / COMPRESSION);
         // A load that sags by `δ` swings at `√(g / δ)`, and `λ / κ = 2 √(δ / g)` damps it critically.
-        let ratio = if self.is_adrift_mph(bodies) { 0.0 } else { DAMPING_RATIO };
+        let ratio = if is_capillary { CAPILLARY_DAMPING_RATIO } else { DAMPING_RATIO };
+        let ratio = if self.is_published_mph(bodies) { 0.0 } else { ratio };
         let damped = 2.0 * ratio * stiffness * (COMPRESSION * head / STANDARD_GRAVITY).sqrt();
         let unit = self.density * self.spacing.powi(2);
         Some(PressureLaw {

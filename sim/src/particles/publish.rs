@@ -67,6 +67,7 @@ impl ParticleSolver {
     fn balance(&self) -> Balance {
         let cloud = &self.state.cloud;
         let mut balance = Balance::default();
+        let latent = self.liquid.latent_heat / self.liquid.heat_capacity;
         let mass_unit = f64::from(self.scale.mass);
         let spacing = f64::from(self.scale.spacing);
         for (index, tag) in cloud.tags.iter().enumerate() {
@@ -78,9 +79,8 @@ impl ParticleSolver {
             let velocity = cloud.velocities[index].truncate().as_dvec3() * spacing;
             let point = self.scale.origin.as_dvec3() + cloud.positions[index].truncate().as_dvec3() * spacing;
             balance.add(mass, point, velocity);
-            if tag.is_frozen() {
-                balance.frozen_mass += mass;
-            }
+            let changed = f64::from(tag.latent / latent.max(f32::MIN_POSITIVE));
+            balance.frozen_mass += mass * if tag.is_frozen() { 1.0 - changed } else { changed };
         }
         balance.compression_energy *= 0.5
             * f64::from(self.pressure_law.map_or(0.0, |law| law.stiffness))
@@ -147,7 +147,8 @@ impl ParticleSolver {
         let ids: Vec<u32> = tags.clone().map(|tag| tag.id).collect();
         let frame = LiquidFrame::new(domain, &particles, pressure)
             .with_ids(&ids)
-            .without_grid(self.liquid.wall_cell(), tags.clone().map(Tag::is_frozen));
+            .without_grid(self.liquid.wall_cell(), tags.clone().map(Tag::is_frozen))
+            .with_thin_walls(self.solids.walls.has_thin());
         let has_heat = self.liquid.changes.iter().any(|change| change.start.temperature.is_some());
         if has_heat { frame.with_temperatures(tags.map(|tag| tag.temperature).collect()) } else { frame }
     }

@@ -19,7 +19,7 @@ pub(super) const SPACINGS_PER_CELL: f32 = 2.0;
 /// The most cells of that lattice along one axis. Beyond this, 32-bit coordinates are too coarse.
 const MAX_CELLS: f32 = 120_000.0;
 /// What a particle takes in a checkpoint.
-const SAVED_BYTES_PER_PARTICLE: f64 = 76.0;
+const SAVED_BYTES_PER_PARTICLE: f64 = 96.0;
 /// The particles twice over while they are sorted, the solves' arrays and a frame.
 const BYTES_PER_PARTICLE: f64 = 600.0;
 /// What a neighbour takes in a list.
@@ -111,11 +111,19 @@ pub struct ParticleLiquid {
     pub is_wide: bool,
     /// Whether SPH weighs neighbours as MPH does.
     pub has_mph_weights: bool,
+    /// Whether SPH's contacts come from an artificial density, and whether MPH is stepped as published even where it is held.
+    pub is_as_published: bool,
     pub most_iterations: u32,
     /// In radians, where the surface meets a wall: 0 wets it fully.
     pub contact_angle: f32,
     /// The thermal diffusivity, in m²/s.
     pub diffusivity: f32,
+    /// Of melting, in J/kg.
+    pub latent_heat: f32,
+    /// In J/(kg·K).
+    pub heat_capacity: f32,
+    /// Coulomb's coefficient of floes. On a body, its mean with the body's counts.
+    pub floe_friction: f32,
     pub changes: Vec<Change>,
 }
 
@@ -145,9 +153,13 @@ impl ParticleLiquid {
             damping: 0.1,
             is_wide: false,
             has_mph_weights: false,
+            is_as_published: false,
             most_iterations: 100,
             contact_angle: std::f32::consts::FRAC_PI_2,
             diffusivity: 1.4e-7,
+            latent_heat: 334e3,
+            heat_capacity: 4186.0,
+            floe_friction: 0.1,
             changes: Vec::new(),
         }
     }
@@ -189,7 +201,12 @@ impl ParticleLiquid {
         self.most_tension() > 0.0
     }
 
-    /// The cell, in metres, that thin walls are made watertight for. They become 1.75 times as thick.
+    /// Whether it meets the body by its own triangles.
+    pub fn is_thin_wall(&self, body: &LinkedBody) -> bool {
+        !body.deforms && body.shape.is_thin_walled(self.spacing, self.is_flat())
+    }
+
+    /// The cell, in metres, that the thin parts of other bodies are made watertight for. They become 1.75 times as thick.
     pub fn wall_cell(&self) -> f32 {
         super::walls::barrier_cell(self.has_wide_kernel()) * self.spacing
     }

@@ -17,6 +17,7 @@ use super::phase_change::regions;
 use super::pressure_law::PressureLaw;
 use super::step::Prepared;
 use super::surface_tension::Cohesion;
+use super::upkeep::Neglect;
 use super::walls::Walls;
 use super::{Method, ParticleLiquid};
 use crate::coupling::Scale;
@@ -90,6 +91,7 @@ pub(crate) struct State {
     pub(super) has_started: bool,
     /// The seconds for which surface tension has yet to act.
     pub(super) tension_due: f32,
+    pub(super) neglect: Neglect,
     pub(super) top_speed: f32,
     /// Its size in the last substep, in spacings/s².
     pub(super) gravity: f32,
@@ -126,9 +128,8 @@ pub(super) struct Solids {
 #[derive(Default)]
 pub(super) struct Scratch {
     pub impulses: Vec<f32>,
-    pub vectors: Vec<Vec4>,
     pub fits: Fits,
-    /// The velocities at which the particles are shifted in this step.
+    /// The velocities at which the particles are shifted in this step. There are none in a step without upkeep.
     pub shifts: Vec<Vec4>,
 }
 
@@ -136,13 +137,16 @@ pub(crate) struct ParticleSolver {
     pub(super) liquid: ParticleLiquid,
     pub(super) scale: Scale,
     pub(super) kernel: SmoothingKernel,
+    pub(super) is_wide: bool,
     /// `None` if the liquid is too thin for an implicit viscous solve.
     pub(super) viscous_kernel: Option<SmoothingKernel>,
     /// `None` under SPH.
     pub(super) pressure_law: Option<PressureLaw>,
-    /// See [`ParticleLiquid::is_adrift_mph`]. All other liquid has the [consistent gradient](super::consistency),
+    /// See [`ParticleLiquid::is_published_mph`]. All other liquid has the [consistent gradient](super::consistency),
     /// [shifting](super::shifting) and the [projected solve](super::pressure).
-    pub(super) is_adrift_mph: bool,
+    pub(super) is_published_mph: bool,
+    /// Whether surface tension outweighs gravity over a spacing.
+    pub(super) is_capillary: bool,
     /// `None` if the liquid has no surface tension.
     pub(super) cohesion: Option<Cohesion>,
     pub(super) materials: Vec<MaterialConstants>,
@@ -176,11 +180,15 @@ impl ParticleSolver {
         let Start { linked, bodies, memory_budget, cancel, .. } = *start;
         let scale = liquid.scale();
         let is_flat = scale.is_flat;
+        let weight = liquid.density * start.drive.gravity.length() * liquid.spacing.powi(2);
+        let is_capillary = liquid.most_tension() > weight;
         let wide = liquid.has_wide_kernel().then(|| SmoothingKernel::wide(scale.is_flat));
         let [kernel, viscous_kernel] = match liquid.method {
             Method::Sph if !liquid.has_mph_weights => [wide.unwrap_or(SmoothingKernel::SPLINE); 2],
             // Under the pressure that tension makes, Kondo's weight leaves the surface too rough.
-            Method::Mph { .. } if liquid.has_tension() => [wide.unwrap_or(SmoothingKernel::SPLINE); 2],
+            Method::Mph { .. } if is_capillary && !liquid.is_as_published => {
+                [wide.unwrap_or(SmoothingKernel::SPLINE); 2]
+            }
             _ => [
                 wide.unwrap_or(SmoothingKernel::quadratic(PRESSURE_RADIUS, is_flat)),
                 SmoothingKernel::quadratic(VISCOUS_RADIUS, is_flat),
@@ -193,9 +201,11 @@ impl ParticleSolver {
             liquid: liquid.clone(),
             scale,
             kernel,
+            is_wide: wide.is_some(),
             viscous_kernel: liquid.is_viscous().then_some(viscous_kernel),
-            pressure_law: liquid.pressure_law(linked),
-            is_adrift_mph: liquid.is_adrift_mph(linked),
+            pressure_law: liquid.pressure_law(linked, is_capillary),
+            is_capillary,
+            is_published_mph: liquid.is_published_mph(linked),
             cohesion: liquid.has_tension().then(|| Cohesion::new(&kernel)),
             materials: materials.collect(),
             regions: regions(&liquid.changes, scale.spacing, cancel)?,
@@ -208,7 +218,7 @@ impl ParticleSolver {
             solids: Solids {
                 walls,
                 panels: Panels::new(linked.len()),
-                surfaces: ContactSearch::new(scale, linked),
+                surfaces: ContactSearch::new(scale, linked, liquid.is_as_published),
                 interiors: Interiors::new(liquid, &kernel, linked, cancel)?,
                 gains: linked
                     .iter()
@@ -249,7 +259,7 @@ impl ParticleSolver {
         let waves = self.gravity_rate(gravity);
         let sound = self
             .pressure_law
-            .filter(|_| self.is_adrift_mph)
+            .filter(|_| self.is_published_mph)
             .map_or(0.0, |law| law.stiffness.sqrt() / ACOUSTIC_CFL);
         let asked = self.liquid.longest_step.map_or(0.0, f32::recip);
         [(Part::Fluid, capillary), (Part::Gravity, waves), (Part::Fluid, sound.max(asked))]

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::ParticleSolver;
 use super::cloud::{BLOCK, MAX_COORDINATE, Tag};
 use super::contacts::Contacts;
-use super::pressure::Goal;
+use super::pressure_system::Goal;
 use super::samples::PoissonDisk;
 use super::settings::SPACINGS_PER_CELL;
 use crate::coupling::Movers;
@@ -42,7 +42,10 @@ impl ParticleSolver {
     pub(super) fn obstacles(&self) -> Vec<Obstacle> {
         let placed = self.solids.walls.placed.iter();
         placed
-            .map(|(body, barrier)| Obstacle::at_rest(*body, Motion::Static, barrier.solid.clone()))
+            .map(|(body, barrier)| Obstacle {
+                sheet: barrier.sheet.clone(),
+                ..Obstacle::at_rest(*body, Motion::Static, barrier.solid.clone())
+            })
             .collect()
     }
 
@@ -125,11 +128,12 @@ impl ParticleSolver {
             self.project(Goal::Density, 1.0, &mut movers, &mut Contacts::default(), cancel)?;
             let cloud = &mut self.state.cloud;
             let moves = std::mem::replace(&mut cloud.velocities, velocities);
+            let departure = self.solids.walls.departure(cloud);
             for (position, shift) in cloud.positions.iter_mut().zip(moves) {
                 *position += shift.clamp_length_max(MAX_RELAXATION_MOVE);
             }
             let velocities = cloud.velocities.clone();
-            self.solids.walls.confine(cloud, |_| true, |_, _| Vec3::ZERO);
+            self.solids.walls.confine(cloud, &departure, |_| true, |_, _| Vec3::ZERO);
             cloud.velocities = velocities;
             self.neighbourhood.is_fresh = false;
         }

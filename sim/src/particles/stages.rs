@@ -8,7 +8,7 @@ use crate::solver::{Stages, those_that_run};
 
 /// The particles stay in main memory. Only the stages that go over their pairs have kernels.
 pub(super) fn list(liquid: &ParticleLiquid, bodies: &[LinkedBody]) -> Stages {
-    let is_projected = !liquid.is_adrift_mph(bodies);
+    let is_projected = !liquid.is_published_mph(bodies);
     Stages {
         prepare: vec![Stage::Binning, Stage::Neighbours, Stage::Walls],
         // As published, MPH finds its viscous stress and its pressure in one solve.

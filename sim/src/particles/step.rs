@@ -11,7 +11,7 @@ use super::contacts::Contacts;
 use super::solver::DensityErrors;
 
 use super::ParticleSolver;
-use super::pressure::Goal;
+use super::pressure_system::Goal;
 
 use crate::coupling::drift::{PointMass, WetPoint};
 use crate::coupling::{CouplingMethod, LinkedBody, Mover, Movers};
@@ -107,7 +107,7 @@ impl Solver for ParticleSolver {
         self.neighbourhood.is_fresh &=
             !self.solids.walls.reshape(&step.before.morphs, linked, self.liquid.wall_cell(), cancel)?;
         self.update_neighbourhood(bodies, report)?;
-        if !std::mem::replace(&mut self.state.has_started, true) && !self.is_adrift_mph {
+        if !std::mem::replace(&mut self.state.has_started, true) && !self.is_published_mph {
             self.settle(step)?;
         }
         self.apply_changes(step.changes(), dt);
@@ -168,20 +168,29 @@ impl Solver for ParticleSolver {
         *streams = self.supply.streams(SupplyStep { domain, states, dt, count: self.state.cloud.count() });
 
         self.release_sealed(movers);
-        self.apply_explicit_forces(dt, gravity, step.force_fields)?;
+        let upkeep = self.upkeep(dt, gravity.length());
+        self.apply_explicit_forces(dt, upkeep, gravity, step.force_fields)?;
         self.move_interiors(movers);
         self.apply_surface_tension(dt, movers)?;
         self.kernels.lap(Stage::Forces, report);
-        if !self.is_adrift_mph {
-            report.pressure_iterations += self.find_shifts(dt, cancel)?;
+        let mut is_adrift = false;
+        if !self.is_published_mph {
+            self.scratch.shifts.clear();
+            if upkeep.is_some() {
+                report.pressure_iterations += self.find_shifts(dt, cancel)?;
+            }
             self.kernels.lap(Stage::Shifting, report);
             self.state.gravity = self.scale.vector(gravity).length();
-            self.press_bodies(dt, step.linked, step.bodies, movers);
+            is_adrift = !self.press_bodies(step, movers);
             report.lap(Stage::Bodies);
         }
         self.impose_streams(streams);
         self.neighbourhood.floes.make_rigid(&self.state.cloud.positions, &mut self.state.cloud.velocities);
+        self.rub_floes(dt, step.linked, movers);
         self.solve_implicit(step, movers, &mut contacts, report)?;
+        if is_adrift {
+            self.take_back_shifts(dt);
+        }
 
         let carried = self.carry(drifting, &start_velocities, step);
         let drag = self.drag_specks(specks, &start_velocities, step);
@@ -266,7 +275,7 @@ impl ParticleSolver {
     /// The free bodies that take part in this substep: those whose contacts it resolves itself, and the others.
     fn wet_bodies(&self, step: &Substep, movers: &mut Movers, carried: [&[WetPoint]; 2]) -> [Vec<usize>; 2] {
         let mut is_wet = vec![false; step.linked.len() + 1];
-        for wall in &self.neighbourhood.wall_neighbours {
+        for wall in self.neighbourhood.wall_neighbours.iter().take_while(|_| !step.linked.is_empty()) {
             is_wet[wall.body as usize] = true;
         }
         let mut sampled = Vec::new();
@@ -274,7 +283,7 @@ impl ParticleSolver {
         for (index, body) in step.linked.iter().enumerate().filter(|(index, _)| step.bodies.is_free(*index)) {
             let mover = &mut movers.all[index];
             mover.gain = self.solids.gains[index];
-            mover.is_linked = !self.is_adrift_mph && is_sampled(body);
+            mover.is_linked = !self.is_published_mph && is_sampled(body);
             let is_pushed = (is_wet[index] && mover.gain > 0.0) || self.solids.interiors.has(index);
             if mover.is_linked && (is_pushed || body.link.method == CouplingMethod::Monolithic) {
                 sampled.push(index);
@@ -323,7 +332,7 @@ impl ParticleSolver {
             .max(TYPICAL_SPEED_SHARE * self.state.top_speed)
             .max(MIN_TYPICAL_TRAVEL / dt);
         let speed_tolerance = SPEED_TOLERANCE_FACTOR * self.liquid.tolerance * typical_speed;
-        if self.is_adrift_mph {
+        if self.is_published_mph {
             let solved = self.solve_mph(dt, speed_tolerance, movers, cancel)?;
             note(report, solved.iterations, solved.has_converged, self.can_retake);
             report.lap(Stage::Pressure);
@@ -341,8 +350,7 @@ impl ParticleSolver {
             let resistance = |velocities: &[Vec4], terms: Terms, out: &mut [Vec4]| {
                 viscosity.resistance(kernels, velocities, terms, out)
             };
-            let impulses = &mut self.scratch.vectors;
-            impulses.fill(Vec4::ZERO);
+            let impulses = &mut vec![Vec4::ZERO; velocities.len()];
             let solved = conjugate_gradient::solve(
                 velocities,
                 impulses,

@@ -52,15 +52,16 @@ impl Cohesion {
 impl ParticleSolver {
     /// Liquids of different masses have different colours, and attract each other less.
     pub(super) fn apply_surface_tension(&mut self, dt: f32, movers: &mut Movers) -> Result<(), Error> {
-        let Some(Cohesion { kernel, strength, wall }) = &self.cohesion else { return Ok(()) };
+        let Some(kernel) = self.cohesion.as_ref().map(|cohesion| cohesion.kernel) else { return Ok(()) };
         self.state.tension_due += dt;
         if self.state.tension_due * self.capillary_rate() < LEAST_CAPILLARY_SHARE {
             return Ok(());
         }
         let dt = std::mem::take(&mut self.state.tension_due);
+        self.list_pairs(kernel, PairVector::Cohesive)?;
+        let Cohesion { strength, wall, .. } = self.cohesion.as_ref().expect("it has a kernel");
         let cloud = &mut self.state.cloud;
         let neighbourhood = &self.neighbourhood;
-        self.kernels.search(&neighbourhood.rows, cloud, *kernel, PairVector::Cohesive, &mut Vec::new())?;
         let attracted = for_each_particle(cloud.count(), |at| {
             let tag = &cloud.tags[at];
             let material = &self.materials[tag.source as usize];

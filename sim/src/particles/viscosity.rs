@@ -57,9 +57,9 @@ impl ParticleSolver {
     /// The step's viscous terms, or `None` if the liquid is too thin to need them.
     pub(super) fn viscosity(&mut self, dt: f32, movers: &Movers) -> Result<Option<Viscosity>, Error> {
         let Some(kernel) = self.viscous_kernel else { return Ok(None) };
+        self.list_pairs(kernel, PairVector::Viscous)?;
         let cloud = &self.state.cloud;
         let materials = &self.materials;
-        self.kernels.search(&self.neighbourhood.rows, cloud, kernel, PairVector::Viscous, &mut Vec::new())?;
         let diffusion = |tag: &Tag| dt * materials[tag.source as usize].viscosity(tag.age);
         let slip_length = self.liquid.wall_slip / self.scale.spacing;
         let rest_weight = self.solids.walls.weight.at(REST_DISTANCE)[0];

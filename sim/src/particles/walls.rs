@@ -1,4 +1,5 @@
-//! Where particles meet bodies and the tank. A distance field has no bumps, and costs nothing where it is dry.
+//! Where particles meet bodies and the tank. A distance field has no bumps, and costs nothing where it is dry. Some bodies
+//! are met as [thin walls](super::thin_walls) instead.
 
 use std::sync::atomic::AtomicBool;
 
@@ -8,23 +9,18 @@ use super::ParticleLiquid;
 use super::cloud::{BLOCK, Cloud};
 use super::kernel::{SmoothingKernel, WallWeight};
 use super::specks::is_speck;
+use super::thin_walls::{Face, ThinWall};
 use crate::coupling::LinkedBody;
 use crate::coupling::Scale;
 use crate::crew;
 use crate::error::{Error, check_cancel};
-use crate::geometry::{Bounds, Flex, Morphing, Solid};
+use crate::geometry::{Bounds, Flex, Morphing, Sheet, Solid};
 use crate::rigid::Bodies;
 
 /// In spacings: the cell of the bodies' distance fields.
 pub(super) const FIELD_CELL: f32 = 0.65;
 /// In spacings: how far from a wall the first layer of a lattice at rest is.
 pub(super) const REST_DISTANCE: f32 = 0.5;
-/// In spacings. A particle that comes nearer to a wall than this is put back.
-const CLEARANCE: f32 = 0.1;
-/// Only those within this share of the clearance are, so that one which has just been put back is left alone.
-const CLEARANCE_TRIGGER: f32 = 0.99;
-/// Putting a particle back may move it into another wall, so it is tried this often.
-const CONFINEMENT_PASSES: u32 = 3;
 /// As a share of a wall's reach: six points this far out are spread as widely as the kernel is.
 const STENCIL_SHARE: f32 = 0.92;
 /// In spacings: the least reach that this stencil is sized for.
@@ -38,8 +34,8 @@ const OPEN_SIDE_THICKNESS: f32 = 1.5;
 /// In spacings: the cell of the barriers under the wide kernel.
 const WIDE_BARRIER_CELL: f32 = 1.1;
 
-/// In spacings: the cell for which shapes are made barriers. Thin walls become 1.75 times as thick, so that the
-/// particles on their two sides do not feel each other.
+/// In spacings: the cell for which shapes are made barriers. The thin parts of a body that is not thin-walled become 1.75 times
+/// as thick, so that the particles on their two sides do not feel each other.
 pub(super) fn barrier_cell(is_wide: bool) -> f32 {
     if is_wide { WIDE_BARRIER_CELL } else { FIELD_CELL }
 }
@@ -64,7 +60,9 @@ pub(super) struct WallNeighbour {
 
 #[derive(Clone)]
 pub(super) struct Barrier {
+    /// For a thin-walled body, it is only an envelope around the `sheet`.
     pub solid: Solid,
+    pub sheet: Option<Sheet>,
     /// Below 1 for a body that is smaller than a particle.
     share: f32,
     /// If it deforms: what its solid was made from, and how that moves.
@@ -73,13 +71,13 @@ pub(super) struct Barrier {
 }
 
 /// A wall that one of some particles is near.
-struct Hit {
+pub(super) struct Hit {
     /// The index of the particle among them.
-    at: usize,
-    body: usize,
-    share: f32,
-    distance: f32,
-    normal: Vec3,
+    pub at: usize,
+    pub body: usize,
+    pub share: f32,
+    pub distance: f32,
+    pub normal: Vec3,
 }
 
 /// A side of the tank, up to a height.
@@ -91,7 +89,7 @@ struct Side {
 }
 
 pub(super) struct Walls {
-    scale: Scale,
+    pub scale: Scale,
     pub weight: WallWeight,
     sides: Vec<Side>,
     /// Each body's barrier, at the origin.
@@ -113,7 +111,8 @@ impl Walls {
             let made = body.shape.barrier(liquid.wall_cell(), scale.is_flat, cancel)?;
             let across = body.shape.bounds().size().max_element() / scale.spacing;
             let share = (across / MIN_FULL_WALL).min(1.0).powf(kernel.dimensions());
-            Ok(Barrier { solid: made.solid, share, morphing: None, flex: None })
+            let sheet = liquid.is_thin_wall(body).then(|| body.shape.sheet(cancel)).transpose()?;
+            Ok(Barrier { solid: made.solid, sheet, share, morphing: None, flex: None })
         };
         let barriers = bodies.iter().map(|body| {
             (body.link.is_obstacle() && !is_speck(body, scale.spacing)).then(|| barrier(body)).transpose()
@@ -160,7 +159,7 @@ impl Walls {
         Ok(has_changed)
     }
 
-    fn flex_at(&self, body: usize, point: Vec4) -> Vec3 {
+    pub fn flex_at(&self, body: usize, point: Vec4) -> Vec3 {
         let flex = self.barriers.get(body).and_then(|barrier| barrier.as_ref()?.flex.as_ref());
         flex.map_or(Vec3::ZERO, |flex| self.scale.vector(flex.at(self.scale.world(point.truncate()))))
     }
@@ -174,11 +173,34 @@ impl Walls {
         self.placed = self.barriers.iter().enumerate().filter_map(placed).collect();
     }
 
-    /// The distance from a point in a `region` to the nearest wall that is not that of `body`.
+    fn placed_barrier(&self, body: usize) -> Option<&Barrier> {
+        Some(&self.placed[self.placed.binary_search_by_key(&body, |(placed, _)| *placed).ok()?].1)
+    }
+
+    /// `None` unless the body is present and thin-walled.
+    pub fn thin(&self, body: usize) -> Option<ThinWall<'_>> {
+        let Barrier { solid, sheet, .. } = self.placed_barrier(body)?;
+        Some(ThinWall { sheet: sheet.as_ref()?, envelope: solid, inward: solid.inward, scale: self.scale })
+    }
+
+    pub fn has_thin(&self) -> bool {
+        self.placed.iter().any(|(_, barrier)| barrier.sheet.is_some())
+    }
+
+    /// The thin walls that may be in a `region`, each with its body.
+    pub fn thin_in(&self, region: Bounds) -> Vec<(usize, ThinWall<'_>)> {
+        let region = Bounds::new(self.scale.world(region.min), self.scale.world(region.max));
+        let near =
+            self.placed.iter().filter(|(_, barrier)| barrier.sheet.is_some() && barrier.solid.nears(region));
+        near.filter_map(|&(body, _)| Some((body, self.thin(body)?))).collect()
+    }
+
+    /// The distance from a point in a `region` to the nearest thick wall that is not that of `body`.
     pub fn clearance_in(&self, region: Bounds, body: usize) -> impl Fn(Vec3) -> f32 + Sync {
         let region = Bounds::new(self.scale.world(region.min), self.scale.world(region.max));
-        let others =
-            self.placed.iter().filter(|(other, barrier)| *other != body && barrier.solid.nears(region));
+        let others = self.placed.iter().filter(|(other, barrier)| {
+            *other != body && barrier.sheet.is_none() && barrier.solid.nears(region)
+        });
         let others: Vec<&Solid> = others.map(|(_, barrier)| &barrier.solid).collect();
         move |point: Vec3| {
             let sides = self.sides.iter().filter(|side| point.y < side.top);
@@ -193,7 +215,7 @@ impl Walls {
     }
 
     /// Hands `visit` each wall within `reach` of one of the `positions`.
-    fn visit(
+    pub fn visit(
         &self,
         positions: &[Vec4],
         reach: f32,
@@ -226,6 +248,14 @@ impl Walls {
             self.placed.iter().filter(|(body, barrier)| counts(*body) && barrier.solid.nears(region))
         {
             let bounds = near(barrier.solid.bounds);
+            if let Some(wall) = self.thin(*body) {
+                for (at, position) in positions.iter().enumerate() {
+                    wall.faces(position.truncate(), reach, |Face { distance, normal }| {
+                        visit(Hit { at, body: *body, share: barrier.share, distance, normal });
+                    });
+                }
+                continue;
+            }
             for (at, point) in
                 positions.iter().map(|position| self.scale.world(position.truncate())).enumerate()
             {
@@ -282,8 +312,11 @@ impl Walls {
         is_solid: impl Fn(usize) -> bool + Sync,
     ) -> Vec<WallNeighbour> {
         let of_block = |number: usize, positions: &[Vec4]| {
-            let mut walls = Vec::new();
+            let mut walls = Vec::with_capacity(BLOCK / 2);
             self.visit(positions, reach, &is_solid, |Hit { at, body, share, distance, normal }| {
+                if cloud.tags[number * BLOCK + at].body().is_some() {
+                    return;
+                }
                 let flex = self.flex_at(body, positions[at]);
                 let particle = (number * BLOCK + at) as u32;
                 let body = body as u32;
@@ -298,7 +331,6 @@ impl Walls {
                     flex,
                 });
             });
-            walls.retain(|wall| cloud.tags[wall.particle as usize].body().is_none());
             walls.sort_by(|a, b| a.particle.cmp(&b.particle).then(a.distance.total_cmp(&b.distance)));
             walls.chunk_by_mut(|a, b| a.particle == b.particle).for_each(|walls| self.weigh(walls));
             walls
@@ -326,37 +358,5 @@ impl Walls {
                 other.gradient *= other_visible;
             }
         }
-    }
-
-    /// Puts back the liquid that pressure did not keep out. `velocity_of` is a body's velocity at a point.
-    pub fn confine(
-        &self,
-        cloud: &mut Cloud,
-        is_solid: impl Fn(usize) -> bool + Sync,
-        velocity_of: impl Fn(usize, Vec3) -> Vec3 + Sync,
-    ) {
-        let blocks = cloud.positions.chunks_mut(BLOCK).zip(cloud.velocities.chunks_mut(BLOCK));
-        crew::map(blocks.zip(cloud.tags.chunks(BLOCK)), 1, |_, ((positions, velocities), tags)| {
-            for _ in 0..CONFINEMENT_PASSES {
-                let mut hits = Vec::new();
-                self.visit(positions, CLEARANCE_TRIGGER * CLEARANCE, &is_solid, |hit| {
-                    if hit.share == 1.0 && tags[hit.at].solid == 0 {
-                        hits.push(hit);
-                    }
-                });
-                // Bodies first, so that the tank has the last word.
-                hits.reverse();
-                for &Hit { at, body, distance, normal, .. } in &hits {
-                    let wall =
-                        velocity_of(body, positions[at].truncate()) + self.flex_at(body, positions[at]);
-                    let closing = (wall - velocities[at].truncate()).dot(normal);
-                    positions[at] += ((CLEARANCE - distance) * normal).extend(0.0);
-                    velocities[at] += (closing.max(0.0) * normal).extend(0.0);
-                }
-                if hits.is_empty() {
-                    break;
-                }
-            }
-        });
     }
 }

@@ -46,10 +46,13 @@ impl Silhouette {
         let tank_corner = |bits: u32| tank * glam::uvec3(bits & 1, bits >> 1 & 1, bits >> 2).as_vec3();
         let seen = Bounds::around(corners.iter().copied())
             .intersection(Bounds::around((0..8).map(tank_corner).map(view)));
-        let (mut corner, mut size) = (seen.min.truncate(), (seen.max - seen.min).truncate());
+        let mut corner = seen.min.truncate();
+        let mut size = (seen.max - seen.min).truncate();
         let mut counts = (RAYS_PER_CELL * size).clamp(RAYS_ACROSS[0] * Vec2::ONE, RAYS_ACROSS[1] * Vec2::ONE);
         if is_flat {
-            (corner.y, size.y, counts.y) = (0.0, 1.0, 1.0);
+            corner.y = 0.0;
+            size.y = 1.0;
+            counts.y = 1.0;
         }
         if size.min_element() <= 0.0 {
             return None;
@@ -100,7 +103,8 @@ impl Silhouette {
                 if weights.cmpge(Vec3::ZERO).all() {
                     let depth = weights.dot(corners.map(|corner| corner.z).into());
                     let [least, greatest] = &mut depths[self.index(ray)];
-                    (*least, *greatest) = (least.min(depth), greatest.max(depth));
+                    *least = least.min(depth);
+                    *greatest = greatest.max(depth);
                 }
             }
         }

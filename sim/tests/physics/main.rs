@@ -20,6 +20,7 @@ mod momentum;
 mod morphs;
 mod particle_bodies;
 mod particle_flow;
+mod particle_walls;
 mod particles;
 mod parts;
 mod rig;

@@ -79,7 +79,7 @@ fn a_fixed_dam_feels_the_weight_of_the_water_behind_it() {
         scene.bodies.push(body(cuboid(vec3(0.2, 1.0, 0.6)), vec3(0.5, 0.3, 0.15), 1000.0));
         scene.bodies[0].motion = Motion::Static;
         let load = mean(run(&scene, 1.2)[10..].iter().map(|frame| frame.bodies[0].fluid_force.x));
-        assert_near("load", load / (0.5 * 1000.0 * G * 0.4 * 0.4 * 0.3), 1.0, 0.1);
+        assert_near("load", load / (0.5 * 1000.0 * G * 0.4 * 0.4 * 0.3), 1.0, 0.03);
     }
 }
 
@@ -144,24 +144,39 @@ fn a_ball_rolls_at_five_sevenths() {
     assert_near("speed", last(&frames).bodies[0].velocity.dot(downhill), expected, 0.02 * expected);
 }
 
+fn stack((method, coupling): (Method, CouplingMethod)) -> Scene {
+    let mut scene = particle_pool(vec3(0.45, 0.7, 0.36), vec3(0.45, 0.45, 0.36), 0.03, method);
+    for level in 0..3 {
+        let centre = vec3(0.21, 0.06 + 0.12 * level as f32, 0.18);
+        scene.bodies.push(body(cuboid(vec3(0.18, 0.12, 0.18)), centre, 2500.0));
+        scene.link_mut(FLUID, level).method = coupling;
+    }
+    scene
+}
+
 #[test]
 fn a_stack_stands_under_water() {
     for coupling in COUPLINGS {
-        let mut scene = particle_pool(vec3(0.45, 0.7, 0.36), vec3(0.45, 0.45, 0.36), 0.03, coupling.0);
-        for level in 0..3 {
-            scene.bodies.push(body(
-                cuboid(vec3(0.18, 0.12, 0.18)),
-                vec3(0.21, 0.06 + 0.12 * level as f32, 0.18),
-                2500.0,
-            ));
-            scene.link_mut(FLUID, level).method = coupling.1;
-        }
+        let scene = stack(coupling);
         let top = last(&run(&scene, 1.6)).bodies[2].centre;
         assert!(
             top.distance(vec3(0.21, 0.3, 0.18)) < 0.01 && (top.y - 0.3).abs() < 0.003,
             "{coupling:?}: {top}"
         );
     }
+}
+
+/// Faces meet a little early, since a summed density is uneven.
+#[test]
+fn a_stack_stands_on_gisslers_artificial_density_and_on_negishis_solids() {
+    each([COUPLINGS[0], COUPLINGS[3]], |coupling| {
+        let mut scene = stack(coupling);
+        particles(&mut scene).is_as_published = true;
+        let end = run(&scene, 1.0).pop().unwrap();
+        let lift = end.bodies[2].centre.y - 0.3;
+        let right = if coupling.0 == Method::Sph { 0.0005..0.006 } else { -0.0005..0.0005 };
+        assert!(right.contains(&lift), "{lift}");
+    });
 }
 
 #[test]

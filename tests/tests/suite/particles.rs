@@ -46,7 +46,7 @@ fn the_examples_run_without_a_warning() {
     for (project, spacing, frame, probe, least) in [
         ("mill_sph", 0.04, 112, "speed", 30.0),
         ("ice", 0.04, 36, "frozen", 2.0),
-        ("washout", 0.04, 24, "carried", 0.15),
+        ("washout", 0.04, 24, "carried", 0.2),
         ("oil", 0.016, 24, "volume", 0.0064),
     ] {
         let mut run =
@@ -72,6 +72,7 @@ fn a_bad_setup_is_reported_before_the_bake() {
     };
     for (scene, overrides, words) in [
         ("validation/float", &[("method", "sph_partitioned"), ("density", "50")][..], "Use `interlinked`"),
+        ("validation/piston", &[("method", "sph_partitioned")], "on trapped liquid"),
         ("validation/float", &[("method", "sph"), ("block.size", "0.045")], "as small as a particle"),
         ("validation/float", &[("method", "sph"), ("cell", "0.0001")], "MB of memory"),
         ("oil", &[("spout.diameter", "0.01")], "a `spacing` of"),
@@ -93,7 +94,9 @@ fn a_liquid_that_is_crushed_says_so() {
     ];
     let overrides = overrides.map(|(target, value)| (target, value.to_owned()));
     let mut run = Run::new("projects/validation/piston.ron", &overrides).unwrap();
-    let said = match run.go_to(3) {
+    run.go_to(1).unwrap();
+    assert_eq!(run.warnings, []);
+    let said = match run.go_to(2) {
         Ok(()) => run.warnings.iter().map(ToString::to_string).collect(),
         Err(error) => error.to_string(),
     };

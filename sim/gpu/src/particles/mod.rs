@@ -55,6 +55,7 @@ pub(crate) struct GpuKernels {
     keys: Buffer,
     positions: Buffer,
     sums: Buffer,
+    parted: Buffer,
     velocities: Buffer,
     attracted: Buffer,
     fits: Buffer,
@@ -114,6 +115,7 @@ impl GpuKernels {
             keys: array(8)?,
             positions: array(16)?,
             sums: array(size_of::<NeighbourSums>())?,
+            parted: array(8)?,
             velocities: array(16)?,
             attracted: array(8)?,
             fits: array(size_of::<Fit>())?,
@@ -217,6 +219,18 @@ impl Kernels for GpuKernels {
         self.lists[lists].batches.divide(&self.work, &starts, self.batch_pairs)?;
         self.run_on_pairs("search.list_neighbours", vector, Vec::new());
         *sums = fetch(&mut self.work, &self.sums, 0..count)?;
+        Ok(())
+    }
+
+    fn part(&mut self, lists: PairVector, pairs: &[[u32; 2]]) -> Result<(), Error> {
+        if !pairs.is_empty() {
+            send(&mut self.work, &mut self.parted, pairs)?;
+            self.run_on_pairs(
+                "search.part",
+                lists,
+                bind![parted: self.parted, parted_count: pairs.len() as u32],
+            );
+        }
         Ok(())
     }
 

@@ -13,6 +13,8 @@ struct NeighbourSums {
 
 @group(0) @binding(4) var<storage, read> keys: array<vec2u>;
 @group(0) @binding(6) var<storage, read_write> sums: array<NeighbourSums>;
+@group(0) @binding(7) var<uniform> parted_count: u32;
+@group(0) @binding(8) var<storage, read> parted: array<vec2u>;
 
 // A key has 21 bits each of X, Z and Y, from the lowest up.
 fn place_of(particle: u32) -> vec3i {
@@ -103,5 +105,30 @@ fn list_neighbours(at: Invocation) {
     // Should the two passes round a distance differently, what is left of the list is the particle itself.
     for (; next < listed.y; next++) {
         pairs[next] = Pair(particle, 0, 0);
+    }
+}
+
+// A pair that is parted stays listed, with no vector.
+@compute @workgroup_size(LANES)
+fn part(at: Invocation) {
+    let particle: u32 = particle_index(at);
+    if particle >= count {
+        return;
+    }
+    var next: u32 = 0u;
+    var high: u32 = parted_count;
+    while next < high {
+        let middle: u32 = (next + high) / 2u;
+        let is_before: bool = parted[middle].x < particle;
+        next = select(next, middle + 1u, is_before);
+        high = select(middle, high, is_before);
+    }
+    let listed: vec2u = pairs_of(particle);
+    for (; next < parted_count && parted[next].x == particle; next++) {
+        for (var pair: u32 = listed.x; pair < listed.y; pair++) {
+            if pairs[pair].other == parted[next].y {
+                pairs[pair] = Pair(parted[next].y, 0, 0);
+            }
+        }
     }
 }

@@ -131,6 +131,10 @@ impl Kernels for Twins {
         Ok(())
     }
 
+    fn part(&mut self, vector: PairVector, pairs: &[[u32; 2]]) -> Result<(), Error> {
+        self.call(|kernels| kernels.part(vector, pairs)).map(drop)
+    }
+
     fn viscous_laplacian(
         &mut self,
         vector: PairVector,

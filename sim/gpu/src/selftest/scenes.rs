@@ -219,7 +219,9 @@ pub fn oil_on_water(is_flat: bool) -> Scene {
         vec![Emitter::new(block(vec3(0.6, 0.2, 0.3)), Pose::at(vec3(0.3, 0.1, 0.15)), Vec3::ZERO), poured];
     let mut body = Body::new(block(Vec3::splat(0.15)), Pose::at(vec3(0.42, 0.16, 0.15)));
     body.density = 200.0;
-    Scene { bodies: vec![body], ..Scene::of(liquid) }
+    let mut baffle = Body::new(block(vec3(0.004, 0.3, 0.3)), Pose::at(vec3(0.28, 0.15, 0.15)));
+    baffle.motion = Motion::Static;
+    Scene { bodies: vec![body, baffle], ..Scene::of(liquid) }
 }
 
 /// Gas with each kind of side, or sealed, and a size that fills no whole tiles.

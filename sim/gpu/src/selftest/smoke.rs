@@ -151,6 +151,11 @@ impl<K: Kernels> Rig<K> {
         self.record_change("burn", |kernels, fields| {
             *fields = vec![kernels.burn(scalar, &fields[0], fire, dt)]
         })?;
+        self.record_change("hyperviscosity", |kernels, fields| {
+            let mut stress = kernels.weighted_laplacian(scalar, dt, 0.05);
+            kernels.fill_ghosts(&mut stress, Kind::Neumann);
+            kernels.subtract_laplacian(&mut fields[0], &stress);
+        })?;
         self.record_change("diffuse", |kernels, fields| {
             *fields = vec![kernels.diffuse(&fields[0], &velocity[0], scalar, 9.0 * dt, 1.3)]
         })

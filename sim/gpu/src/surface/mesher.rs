@@ -95,7 +95,7 @@ impl Mesher {
             Some(frame) if frame.gpu.is(&self.work.gpu) => frame.positions.clone(),
             _ => Positions::upload(&mut self.work, liquid.fetch()?)?,
         };
-        let walls = WallModel::Padded(positions.domain.cell());
+        let walls = WallModel { thin_cell: None, barrier_cell: positions.domain.cell() };
         let obstacles = Obstacle::all_at_rest(solids, &positions.domain, walls, cancel)?;
         self.solids.place(&mut self.work, &obstacles, &[])?;
         let (shared, cells) = self.find_tiles(&positions, settings, cancel)?;

@@ -225,17 +225,13 @@ impl LiquidFrame {
         Self { has_thin_walls, ..self }
     }
 
-    /// Whether its solver met thin-walled bodies by their own triangles.
-    pub fn has_thin_walls(&self) -> bool {
-        self.has_thin_walls
-    }
-
     /// How its solver met thin walls.
     pub fn wall_model(&self) -> WallModel {
-        if self.has_thin_walls {
-            WallModel::Thin
-        } else {
-            WallModel::Padded(self.barrier_cell.unwrap_or(self.cell()))
+        // A cell of SPH or MPH is two spacings wide.
+        let fineness = if self.barrier_cell.is_some() { 2.0 } else { 1.0 };
+        WallModel {
+            thin_cell: self.has_thin_walls.then(|| self.cell() / fineness),
+            barrier_cell: self.barrier_cell.unwrap_or(self.cell()),
         }
     }
 

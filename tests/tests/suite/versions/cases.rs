@@ -193,7 +193,11 @@ pub fn on_cpu() -> Vec<Case> {
         sph("mesh in sph", &[&particles("sph", "", ""), &mesh("coarse", "box", 0.13)], COUPLED),
         sph(
             "monolithic sph",
-            &[&particles("sph", r#""coupling": "monolithic""#, ""), BLOCK, &world("xpbd")],
+            &[
+                &particles("sph", r#""coupling": "monolithic""#, ""),
+                &BLOCK.replace("0.207", "0.15"),
+                &world("xpbd"),
+            ],
             &with_xpbd,
         ),
         Case::new("mph", Component::Mph, 3, &[&particles("mph", "", syrup)], FLUID),
