@@ -227,10 +227,15 @@ fn violent_gas_that_has_its_substeps_stays_finite() {
         let settings = gas(&mut scene);
         settings.inflows.push(Emitter::new(ball(0.2), Pose::at(vec3(0.5, 0.3, 0.0)), Vec3::ZERO));
         settings.materials[0].heat = 1e5;
+        settings.materials[0].fuel = 10.0;
         settings.sides[1][1] = Side::Open;
         settings.confinement = 5.0;
+        let end = run(&scene, 0.08).pop().unwrap();
+        let totals = [Quantity::Smoke, Quantity::Heat, Quantity::Speed, Quantity::Pressure]
+            .map(|of| smoke_of(&end).total(of));
+        assert!(totals.iter().all(|total| total.is_finite()) && totals[2] > 0.0, "{totals:?}");
         // Neither the force nor the buoyancy gives more than `√(2 a L)`, which is about 200 m/s over the tank.
-        let top_speed = smoke_of(last(&run(&scene, 0.08))).range(Quantity::Speed)[1];
+        let top_speed = smoke_of(&end).range(Quantity::Speed)[1];
         assert!(top_speed < 600.0, "{top_speed}");
     });
 }

@@ -304,7 +304,7 @@ fn gases() -> Vec<Scene> {
             &["maccormack", "reflection", "lfm"],
             "A vortex ring flies ten diameters in 3D, against Kelvin's speed with Saffman's constant for a Gaussian core.\n\
              After six diameters, seven or eight waves grow round it and break it up. That is Widnall's instability, which \
-             real rings\nhave too, and here the grid starts it. Until then, `reflection` keeps 96% of the energy.",
+             real rings\nhave too, and here the grid starts it. Until then, `reflection` keeps 94% of the energy.",
         )
         .check("Speed, m/s", 0.568, Percent(10.0), ring_speed)
         .check("Energy kept, %", 100.0, Within(10.0), |table| 100.0 * energy_kept(table))
